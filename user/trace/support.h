@@ -13,7 +13,7 @@ struct feature {
 };
 
 /* struct feature: privileges, lockdown, BTF, program and link types, the cost of a trap. */
-GArray *features_probe(void);
+GArray *support_probe(void);
 
 /* Says what is missing first, if a required feature is. Quick, as it loads no program. */
-int features_require(void);
+int support_require(void);
