@@ -42,3 +42,6 @@ void say_debug(const char *format, ...) G_GNUC_PRINTF(1, 2);
 char *text_printable(const char *text);
 
 uint64_t clock_ns(clockid_t clock);
+
+/* Orders numbers, or structs that start with one. */
+int compare_u64(const void *a, const void *b);

@@ -63,6 +63,7 @@ struct symbol {
 	uint8_t type; /* STT_ */
 	bool defined;
 	bool dynamic;
+	bool local;
 };
 
 /* struct symbol, imports too. Valid until binary_trim(). */
@@ -86,6 +87,7 @@ bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *s
 struct relocation {
 	uint64_t address;
 	uint32_t type;
+	bool imported;	    /* the symbol is defined in another file */
 	const char *symbol; /* NULL if it has none */
 	uint64_t target;    /* the addend, plus the symbol's address if it is defined here */
 };

@@ -36,6 +36,20 @@ typedef bool code_visit_fn(void *context, const struct instruction *instruction)
 void code_walk(const struct binary *binary, uint64_t start, uint64_t end, code_visit_fn *visit,
 	       void *context);
 
+enum code_step {
+	CODE_FOLLOW,	  /* go on as the instruction does; a call returns */
+	CODE_SKIP_BRANCH, /* do not follow this jump */
+	CODE_STOP,	  /* this path ends here */
+};
+
+typedef enum code_step code_flow_fn(void *context, const struct instruction *instruction);
+
+/*
+ * Visits once each instruction that direct jumps can reach from `entry`, without entering calls.
+ * Returns false if it met code that it could not decode, or too much of it.
+ */
+bool code_follow(const struct binary *binary, uint64_t entry, code_flow_fn *visit, void *context);
+
 /*
  * Visits every instruction in a known function whose `reference` is one of `addresses`. This reads
  * all of the binary's code, at about 1 GB/s: ask for everything in one call.

@@ -36,6 +36,8 @@ GArray *proc_read_mappings(pid_t thread);
 /* The path that reaches the very file that is mapped, to g_free(). */
 char *proc_mapping_link(pid_t thread, const struct mapping *mapping);
 
+/* "ID:CONTROLLERS:PATH" for each hierarchy. To g_strfreev(), or NULL. */
+char **proc_read_cgroups(pid_t pid);
 /* The cgroup v2 path, or the v1 systemd one where that says more. To g_free(), or NULL. */
 char *proc_read_cgroup(pid_t pid);
 /* The value of an AT_ entry in the auxiliary vector, or 0. */

@@ -111,6 +111,9 @@ struct adapter {
 /* Runs every adapter. The result frees its plans, which keep a reference to the binary. */
 GPtrArray *plans_for_binary(struct binary *binary, const struct plan_request *request);
 
+/* An empty list that frees its plans. */
+GPtrArray *plan_list_new(void);
+
 /* Appends an empty plan to `plans`. */
 struct plan *plan_new(const struct adapter *adapter, struct binary *binary, GPtrArray *plans);
 

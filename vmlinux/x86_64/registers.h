@@ -23,3 +23,4 @@ enum ht_register {
 };
 
 #define HT_STACK_POINTER HT_RSP
+#define HT_ARGUMENT_REGISTERS HT_RDI, HT_RSI, HT_RDX, HT_RCX, HT_R8, HT_R9
