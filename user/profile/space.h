@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The files that a process has mapped as code. They are held open, so they outlast the process. */
+#pragma once
+
+#include "binary/binary.h"
+#include "profile/profile.h"
+
+struct space;
+
+/* The file whose code is at `address`, and the ELF address in it, or NULL. */
+struct binary *space_binary(struct space *space, uint64_t address, uint64_t *elf_address);
+
+/*
+ * The frame of the native code at `address`, or NULL if no file is mapped there. For a return
+ * address pass one less. The frame has no name until the run is over.
+ */
+const struct frame *space_frame(struct space *space, uint64_t address);
