@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/destination.h"
+#include "cli/usage.h"
+
+#pragma weak command_top
+#pragma weak command_profile
+#pragma weak command_serve
+#pragma weak command_check
+
+static int (*const commands[COMMANDS])(const struct options *) = {
+	[COMMAND_TOP] = command_top,	   [COMMAND_STAT] = command_stat,
+	[COMMAND_PAUSES] = command_pauses, [COMMAND_PROFILE] = command_profile,
+	[COMMAND_SERVE] = command_serve,   [COMMAND_CHECK] = command_check,
+};
+
+static int print(const char *text)
+{
+	g_autoptr(destination) out = NULL;
+
+	if (destination_open(NULL, DESTINATION_STREAM, &out) ||
+	    destination_write(out, text, strlen(text)))
+		return EXIT_FAILURE;
+	return EXIT_SUCCESS;
+}
+
+static int dispatch(const struct options *options)
+{
+	if (options->help) {
+		g_autofree char *help = usage_help(options->command);
+
+		return print(help);
+	}
+	if (options->version)
+		return print("heaptop " HEAPTOP_VERSION "\n");
+	if (!commands[options->command])
+		return fail(EXIT_FAILURE, "this build lacks %s",
+			    command_usages[options->command].name);
+	return commands[options->command](options);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	int status = options_parse(argc, argv, &options) ? EXIT_USAGE : dispatch(&options);
+
+	options_clear(&options);
+	return status;
+}
