@@ -97,6 +97,12 @@ def wait_until(condition, what):
     return value
 
 
+def children(pid):
+    """The PIDs of the processes that `pid` has started."""
+    listing = subprocess.run(["pgrep", "-P", str(pid)], stdout=subprocess.PIPE).stdout
+    return [int(child) for child in listing.split()]
+
+
 @contextlib.contextmanager
 def cleanup():
     """Kills every Process that is started inside the block, newest first."""
@@ -181,7 +187,12 @@ class Process:
         return self.read()
 
     def signal(self, number):
-        self.popen.send_signal(number)
+        """Signals the process or, as unshare passes nothing on, unshare's child."""
+        if self.command[:len(NEW_NAMESPACE)] == NEW_NAMESPACE and self.popen.poll() is None:
+            for child in children(self.pid):
+                os.kill(child, number)
+        else:
+            self.popen.send_signal(number)
 
     def wait(self):
         """The exit status, negative for a signal."""
