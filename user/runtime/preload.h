@@ -9,3 +9,5 @@
  * installed, or cannot or should not load into the program at `program_path`.
  */
 char **preload_environment(char **environment, const char *program_path);
+
+bool preload_is_library(struct binary *binary);

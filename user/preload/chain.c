@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Finds the allocator behind this library, at the first call or else in the constructor. */
+#include "preload/preload.h"
+
+struct next_entry chain[ENTRIES];
+struct preload_state heaptop_preload_state;
+
+#define ENTRY_NAME(name) #name,
+static const char *const entry_names[ENTRIES] = {FOR_EACH_ENTRY(ENTRY_NAME)};
+
+/* A symbol that only this allocator's library has. */
+static const char *const heap_marks[HT_PRELOAD_HEAPS] = {
+	[HT_PRELOAD_GLIBC] = "gnu_get_libc_version", [HT_PRELOAD_MUSL] = "_dl_debug_addr",
+	[HT_PRELOAD_JEMALLOC] = "mallctl",	     [HT_PRELOAD_TCMALLOC] = "tc_malloc",
+	[HT_PRELOAD_MIMALLOC] = "mi_malloc",
+};
+
+/* Inactive if the program's calls do not come here first, or go on to something unknown. */
+static enum ht_preload_heap name_heap(const struct link_map *allocator)
+{
+	const struct link_map *first = objects_first();
+
+	if (!objects_function(&first, "malloc") || first != objects_own())
+		return HT_PRELOAD_INACTIVE;
+	for (int heap = HT_PRELOAD_HEAPS - 1; allocator && heap > HT_PRELOAD_INACTIVE; heap--) {
+		if (object_symbol(allocator, heap_marks[heap]))
+			return heap;
+	}
+	return HT_PRELOAD_INACTIVE;
+}
+
+static entry_fn *find_next(enum entry entry, const struct link_map **object)
+{
+	*object = objects_own()->l_next;
+	return (entry_fn *)objects_function(object, entry_names[entry]);
+}
+
+/*
+ * Entry points that nothing else defines, such as operator new in a C program, are withdrawn. A
+ * plug-in that is loaded later then binds just as it would without this library: to its own C++
+ * library, or to its own replacement.
+ */
+__attribute__((constructor)) static void start(void)
+{
+	static bool started;
+	const struct link_map *allocator, *object;
+	const char *missing[ENTRIES];
+	unsigned missing_count = 0;
+
+	if (__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
+		return;
+	find_next(ENTRY_malloc, &allocator);
+	for (enum entry entry = 0; entry < ENTRIES; entry++) {
+		chain[entry].call = find_next(entry, &object);
+		chain[entry].in_allocator = object && object == allocator;
+		if (!object)
+			missing[missing_count++] = entry_names[entry];
+	}
+	objects_withdraw(missing, missing_count);
+	heaptop_preload_state.heap = name_heap(allocator);
+	__atomic_store_n(&heaptop_preload_state.ready, true, __ATOMIC_RELEASE);
+}
+
+static void *undefined(__attribute__((unused)) uintptr_t first,
+		       __attribute__((unused)) uintptr_t second,
+		       __attribute__((unused)) uintptr_t third)
+{
+	return NULL;
+}
+
+entry_fn *chain_resolve(enum entry entry)
+{
+	const struct link_map *object;
+	entry_fn *call;
+
+	start();
+	/* Someone bound to it before it was withdrawn. What is found now may be unloaded later. */
+	call = chain[entry].call ? chain[entry].call : find_next(entry, &object);
+	return call ? call : undefined;
+}
+
+EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");
+
+const char *asan_default_options(void)
+{
+	return PRELOAD_ASAN_OPTION;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What heaptop knows about its preload library, beside the block in bpf/heaptop.h. */
+#pragma once
+
+#include "bpf/heaptop.h"
+
+#define PRELOAD_LIBRARY "libheaptop-preload.so"
+#define PRELOAD_STATE_SYMBOL "heaptop_preload_state"
+
+/* Sets the least mean gap between samples. */
+#define PRELOAD_SAMPLE_VARIABLE "HEAPTOP_SAMPLE_BYTES"
+#define PRELOAD_SAMPLE_BYTES (128 << 10)
+
+/* AddressSanitizer otherwise ends a program in which another library comes before its own. */
+#define PRELOAD_ASAN_OPTION "verify_asan_link_order=0"
+
+struct preload_state {
+	__u32 heap; /* enum ht_preload_heap */
+	__u32 ready;
+};

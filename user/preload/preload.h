@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The library is inherited by programs that it knows nothing about, so it needs no other library
+ * and calls none: one file serves glibc and musl, and it can run before either has started.
+ */
+#pragma once
+
+#include "preload/interface.h"
+
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+#define EXPORT __attribute__((visibility("default")))
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The forms of operator new and operator delete, by their mangled names. */
+#define FOR_EACH_NEW(apply)                                                                        \
+	apply(_Znwm) apply(_Znam) apply(_ZnwmRKSt9nothrow_t) apply(_ZnamRKSt9nothrow_t)            \
+	apply(_ZnwmSt11align_val_t) apply(_ZnamSt11align_val_t)                                    \
+	apply(_ZnwmSt11align_val_tRKSt9nothrow_t) apply(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define FOR_EACH_DELETE(apply)                                                                     \
+	apply(_ZdlPv) apply(_ZdaPv) apply(_ZdlPvm) apply(_ZdaPvm)                                  \
+	apply(_ZdlPvRKSt9nothrow_t) apply(_ZdaPvRKSt9nothrow_t)                                    \
+	apply(_ZdlPvSt11align_val_t) apply(_ZdaPvSt11align_val_t)                                  \
+	apply(_ZdlPvmSt11align_val_t) apply(_ZdaPvmSt11align_val_t)                                \
+	apply(_ZdlPvSt11align_val_tRKSt9nothrow_t) apply(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define FOR_EACH_ENTRY(apply)                                                                      \
+	apply(malloc) apply(calloc) apply(realloc) apply(reallocarray) apply(free)                 \
+	apply(posix_memalign) apply(aligned_alloc) apply(memalign) apply(valloc) apply(pvalloc)    \
+	FOR_EACH_NEW(apply) FOR_EACH_DELETE(apply)
+
+#define ENTRY_ID(name) ENTRY_##name,
+enum entry {
+	FOR_EACH_ENTRY(ENTRY_ID) ENTRIES
+};
+
+/* Every entry point takes at most three integers or pointers, and returns at most one. */
+typedef void *entry_fn(uintptr_t, uintptr_t, uintptr_t);
+
+/* ---- chain.c: what comes after this library ---- */
+
+struct next_entry {
+	entry_fn *call;
+	bool in_allocator; /* it is in the same library as malloc */
+};
+
+extern struct next_entry chain[ENTRIES];
+extern EXPORT struct preload_state heaptop_preload_state;
+
+/* For an entry whose `call` is still NULL. */
+entry_fn *chain_resolve(enum entry entry);
+
+/* ---- objects.c: the loaded objects' symbols ---- */
+
+const struct link_map *objects_first(void);
+const struct link_map *objects_own(void);
+/* The definition that the dynamic linker would choose in this object, or NULL. */
+ElfW(Sym) * object_symbol(const struct link_map *object, const char *name);
+/* The first of the objects from `*object` on that defines `name`, and the function's address. */
+void *objects_function(const struct link_map **object, const char *name);
+/* Makes the dynamic linker pass over one of this library's symbols from now on. */
+void objects_withdraw(const char *const *names, unsigned count);
+
+/* ---- sampling.c: the otel_memory probes ---- */
+
+extern volatile unsigned short otel_memory_alloc_semaphore, otel_memory_free_semaphore;
+
+/* The library's only thread-local variable, so that it is at the start of its block. */
+struct thread_state {
+	struct ht_preload_block counts;
+	uint64_t random;
+};
+
+extern __thread struct thread_state thread_state __attribute__((tls_model("initial-exec")));
+
+/* Returns `block`. */
+void *sampling_allocated(void *block, size_t size);
+/* Call it before the block can be handed out again. */
+void sampling_freeing(uintptr_t block);
+
+#pragma GCC visibility pop
