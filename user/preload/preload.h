@@ -75,7 +75,7 @@ struct thread_state {
 	uint64_t random;
 };
 
-extern __thread struct thread_state thread_state __attribute__((tls_model("initial-exec")));
+extern __thread struct thread_state thread_state;
 
 /* Returns `block`. */
 void *sampling_allocated(void *block, size_t size);

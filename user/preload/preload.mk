@@ -2,7 +2,7 @@ PRELOAD := libheaptop-preload.so
 PRELOAD_SOURCES := $(wildcard user/preload/*.c)
 # Not CFLAGS: it is loaded into other programs, and must need nothing from any library.
 PRELOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -Ivmlinux/$(ARCH) -O2 -g -fPIC -ffreestanding \
-	-fno-stack-protector -fasynchronous-unwind-tables -shared -nostdlib \
+	-ftls-model=initial-exec -fno-stack-protector -fasynchronous-unwind-tables -shared -nostdlib \
 	-Wl,-soname,$(PRELOAD),-z,separate-code,-z,now,-z,noexecstack,--eh-frame-hdr,--build-id
 
 # Commands get LD_PRELOAD=.../preload/$PLATFORM/libheaptop-preload.so. glibc fills in the name, so a
