@@ -1,6 +1,5 @@
 # Debian's own Python, which is the one that sees Debian's pytest.
 PYTHON ?= /usr/bin/python3
-RESULTS := $(BUILD)/results
 TEST_ENV = HEAPTOP_BUILD=$(abspath $(BUILD))
 
 # Each build.mk adds its programs, under $(WORKLOAD_DIR), to WORKLOADS. They are never sanitized,
@@ -13,9 +12,11 @@ include $(wildcard tests/workloads/*/build.mk)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 BENCHMARKS := $(if $(ONLY),$(ONLY:%=tests/bench/bench_%.py),$(wildcard tests/bench/bench_*.py))
 
-.PHONY: workloads test-unit test-e2e bench
+.PHONY: workloads test-programs test-unit test-e2e bench
 
 workloads: $(WORKLOADS)
+
+test-programs: all workloads $(UNIT_TESTS)
 
 # A unit test that needs more objects names them as prerequisites in a .mk file.
 $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libheaptop.a
@@ -23,11 +24,11 @@ $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libheaptop.a
 	$(CC) $(USER_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -MMD -MP $< \
 		$(filter %.o,$^) $(BUILD)/libheaptop.a -Wl,--as-needed $(USER_LIBS) -lcmocka -o $@
 
-test-unit: all $(UNIT_TESTS) workloads
+test-unit: test-programs
 	@status=0; for test in $(UNIT_TESTS); do $(TEST_ENV) $$test || status=1; done; exit $$status
 
 test-e2e: all workloads
-	$(TEST_ENV) $(PYTHON) -m pytest tests/e2e --junitxml=$(RESULTS)/e2e.xml $(PYTEST_FLAGS)
+	$(TEST_ENV) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
 
 bench: all workloads
 	@status=0; for bench in $(BENCHMARKS); do \

@@ -237,6 +237,13 @@ class Heaptop(Process):
         """The next refresh of `top --format json`."""
         return Report(json.loads(self.read()))
 
+    def report_when(self, condition):
+        """The first refresh from here on for which `condition(report)` is true."""
+        deadline = time.monotonic() + TIMEOUT
+        while not condition(report := self.next_report()):
+            assert time.monotonic() < deadline, f"gave up waiting, at {json.dumps(report)[:3000]}"
+        return report
+
     def json_lines(self):
         """Stops it, and returns all that it printed with `--format json`."""
         self.stop()
