@@ -200,21 +200,34 @@ static uint64_t name_address(struct gotable *table, const struct go_function *fu
 	return table->layout.names + offset;
 }
 
-bool gotable_find(struct gotable *table, const char *name, struct go_function *function)
+/* Moves `*index` past the next function whose name starts with these bytes. */
+static bool search(struct gotable *table, const char *bytes, size_t size, uint64_t *index,
+		   struct go_function *function)
 {
-	size_t size = strlen(name) + 1;
+	if (!*index)
+		table->reads = 0;
+	while (*index < table->layout.function_count && table->reads < MAX_READS_PER_SEARCH &&
+	       read_function(table, (*index)++, function)) {
+		const void *name = view(table, &table->names, name_address(table, function), size);
 
-	table->reads = 0;
-	for (uint64_t i = 0; i < table->layout.function_count; i++) {
-		const void *candidate;
-
-		if (table->reads > MAX_READS_PER_SEARCH || !read_function(table, i, function))
-			break;
-		candidate = view(table, &table->names, name_address(table, function), size);
-		if (candidate && memcmp(candidate, name, size) == 0)
-			return binary_is_code(table->binary, function->start);
+		if (name && memcmp(name, bytes, size) == 0 &&
+		    binary_is_code(table->binary, function->start))
+			return true;
 	}
 	return false;
+}
+
+bool gotable_find(struct gotable *table, const char *name, struct go_function *function)
+{
+	uint64_t index = 0;
+
+	return search(table, name, strlen(name) + 1, &index, function);
+}
+
+bool gotable_next(struct gotable *table, const char *prefix, uint64_t *index,
+		  struct go_function *function)
+{
+	return search(table, prefix, strlen(prefix), index, function);
 }
 
 bool gotable_function_at(struct gotable *table, uint64_t address, struct go_function *function)

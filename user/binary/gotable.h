@@ -36,6 +36,9 @@ const struct go_layout *gotable_layout(const struct gotable *table);
 
 /* Reads the table in order, so it is quick for the runtime's functions, which come first. */
 bool gotable_find(struct gotable *table, const char *name, struct go_function *function);
+/* Each function whose name starts with `prefix`, in turn. Start with `*index` at 0. */
+bool gotable_next(struct gotable *table, const char *prefix, uint64_t *index,
+		  struct go_function *function);
 bool gotable_function_at(struct gotable *table, uint64_t address, struct go_function *function);
 /* Such as "runtime.(*mcache).refill", to g_free(), or NULL. */
 char *gotable_name(struct gotable *table, const struct go_function *function);
