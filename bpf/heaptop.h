@@ -7,6 +7,9 @@
 #include "registers.h"
 
 #define HT_MAX_PROCESSES 32768
+#define HT_MAX_LAST_RECORDS 65536
+#define HT_MAX_SITES 65536
+#define HT_MAX_OPEN_PAUSES 32768
 #define HT_MAX_PAUSE_CELLS 131072
 #define HT_COMM_LENGTH 16
 #define HT_LANES 4    /* heaps that probes can count in one thread */
@@ -21,13 +24,14 @@
 /* ---- Operands: how BPF reaches a value in the traced thread ---- */
 
 enum ht_base {
-	HT_BASE_NONE,		/* the operand is absent */
-	HT_BASE_ZERO,		/* constants and absolute addresses */
-	HT_BASE_REGISTER,	/* .index is an enum ht_register; sites only */
-	HT_BASE_IMAGE,		/* where the binary is loaded: offset[0] is an ELF address */
-	HT_BASE_THREAD_POINTER, /* static thread-local storage */
-	HT_BASE_TLS_MODULE,	/* the thread's block of TLS module .index */
-	HT_BASE_PARAM,		/* the process's params[.index], as its adapter bound them */
+	HT_BASE_NONE,		 /* the operand is absent */
+	HT_BASE_ZERO,		 /* constants and absolute addresses */
+	HT_BASE_REGISTER,	 /* .index is an enum ht_register; sites only */
+	HT_BASE_IMAGE,		 /* where the binary is loaded: offset[0] is an ELF address */
+	HT_BASE_THREAD_POINTER,	 /* static thread-local storage */
+	HT_BASE_TLS_MODULE,	 /* the thread's block of TLS module .index */
+	HT_BASE_PARAM,		 /* the process's params[.index], as its adapter bound them */
+	HT_BASE_MUSL_TLS_MODULE, /* as HT_BASE_TLS_MODULE, which is for glibc */
 };
 
 #define HT_MAX_LOADS 3
@@ -95,7 +99,10 @@ struct ht_site {
 	__u64 address; /* in the ELF file's address space */
 	__u8 role;
 	__u8 condition; /* of a HT_ROLE_NESTED_CALL that is a conditional branch, or HT_ALWAYS */
-	/* The tracer fills these three from the plan. */
+	__u8 forwards;	/* an HT_ROLE_ALLOCATION site whose own instruction is a nested call */
+	/* The tracer fills these from the plan. */
+	__u8 emulated;
+	__u8 budgeted;
 	__u8 heap;
 	__u8 collector;
 	__u8 scope;
@@ -133,6 +140,10 @@ struct ht_counter {
 	__u8 heap;
 	__u8 from_zero; /* the counter was created while the process was traced */
 	__u32 exec_count;
+	/* BPF keeps the state of a per-process counter here. */
+	__u8 started;
+	__u64 baseline;
+	__u64 bytes;
 };
 
 /* ---- The preload library ---- */
@@ -164,6 +175,13 @@ struct ht_preload_block {
 
 /* ---- Processes and threads ---- */
 
+/* What is known of the time between a process's birth and the arming of its probes. */
+enum ht_head_start {
+	HT_HEAD_START_UNSEEN,
+	HT_HEAD_START_TRAPPED, /* it inherited breakpoints: a thread that hit none missed nothing */
+	HT_HEAD_START_NONE,    /* it was held */
+};
+
 /* An element of an array that user space maps. Its index is the process's slot; 0 is no slot. */
 struct ht_process {
 	__u32 pid; /* 0 while the slot is free */
@@ -171,34 +189,37 @@ struct ht_process {
 	__u32 exec_count;
 	__u32 threads;	     /* whose last record is still to come */
 	__u32 ended_threads; /* since the last exec */
-	__u8 forked;	     /* born while traced */
+	__u32 lost_threads;
+	__u32 revision;	    /* user space raises it to have idle threads read again */
+	__u32 hottest_site; /* where a thread went over the budget */
+	__u32 unarmings;    /* status.unarmings at the fork */
+	__u32 anchor; /* the thread whose life keeps the breakpoints in place; 0 once it ends */
+	__u8 forked;  /* born while traced */
 	__u8 exited;
 	__u8 ignored;	  /* not selected: its counters are not read */
 	__u8 watched;	  /* allocation probes are armed */
 	__u8 budgeted;	  /* and threads have to keep to the budget */
 	__u8 over_budget; /* and one did not */
-	__u8 inherited_probes;
+	__u8 head_start;
+	__u8 has_preload;
 	__u8 has_counters;
-	__u32 hottest_site;
-	__u32 lost_threads;
+	__u64 budget_due_ns; /* shared by its young threads; see bpf/budget.h */
 	__u64 start_boottime_ns;
 	__u64 traced_since_ns;
+	__u64 exited_ns;
 	__u64 rss_pages;
 	__u64 params[HT_PARAMS];
 	char comm[HT_COMM_LENGTH];
 };
 
-/* Per slot, for processes that have counters. */
-struct ht_process_counters {
-	struct ht_counter counters[HT_COUNTERS];
-};
+#define HT_COUNTER_KEY(slot, index) ((slot)*HT_COUNTERS + (index))
 
 struct ht_count {
 	__u64 bytes;
 	__u64 calls;
 	__u64 object; /* where a counter was last read */
 	__u8 heap;    /* 0 if unused */
-	__u8 unreadable;
+	__u8 incomplete;
 };
 
 /* One thread's totals since its start or its last exec. They only grow. */
@@ -208,30 +229,22 @@ struct ht_thread_record {
 	__u64 cpu_ns;		/* since it was first traced */
 	__u64 unwatched_cpu_ns; /* the part of that without allocation probes */
 	__u64 now_ns;
-	__u64 fast_hits; /* on instructions that the kernel emulates */
+	__u64 probe_ns;	 /* what all probes cost it */
+	__u64 fast_hits; /* of budgeted sites, on instructions that the kernel emulates */
 	__u64 slow_hits;
+	__u64 sampling_ns; /* what those hits spent on samples */
 	__u32 slot;
 	__u32 tid;
+	__u32 exec_count;
 	__u8 last;
+	__u8 exited;
 	char comm[HT_COMM_LENGTH];
 	struct ht_count lanes[HT_LANES];
 	struct ht_count counters[HT_COUNTERS];
 };
 
-enum ht_event_type {
-	HT_EVENT_PROCESS, /* the slot has changed: fork, exec, rename or exit */
-	HT_EVENT_THREAD,  /* a thread's last record follows */
-};
-
-struct ht_event {
-	__u32 type;
-	__u32 slot;
-};
-
-struct ht_thread_event {
-	struct ht_event event;
-	struct ht_thread_record record;
-};
+/* An event is the slot of a process that has changed, or 0 if many last records are waiting. */
+typedef __u32 ht_event;
 
 /* ---- Pauses ---- */
 
@@ -242,6 +255,17 @@ struct ht_thread_event {
 #define HT_BUCKET_UNIT_NS 10
 #define HT_BUCKETS_PER_DECADE 90
 #define HT_BUCKET_DECADES 11
+
+static inline __u32 ht_bucket_of(__u64 ns)
+{
+	__u64 digits = ns ? (ns - 1) / HT_BUCKET_UNIT_NS : 0;
+	__u32 decade = 0;
+
+	for (; decade < HT_BUCKET_DECADES - 1 && digits >= 100; decade++)
+		digits /= 10;
+	digits = digits < 10 ? 10 : digits > 99 ? 99 : digits;
+	return decade * HT_BUCKETS_PER_DECADE + (__u32)digits - 10;
+}
 
 struct ht_collector_key {
 	__u32 slot;
@@ -289,8 +313,7 @@ struct ht_pause_event {
 
 /* Fixed when the programs are loaded. */
 struct ht_config {
-	__u32 pid_namespace; /* inode number */
-	__u32 own_pid;
+	__u32 slots;
 	__u8 follow_all; /* every new process, and not only children of traced ones */
 	__u8 pause_events;
 	__u8 sampling;
@@ -298,16 +321,22 @@ struct ht_config {
 
 /* Shared with user space while they run. */
 struct ht_status {
+	__u64 pid_namespace;
+	__u64 pid_level;
+	__u64 counting;
 	__u64 next_slot;
 	__u64 next_serial;
+	__u64 last_records;
 	__u64 fast_trap_ns;
 	__u64 slow_trap_ns;
-	__u64 budget_ppm;      /* of wall time */
-	__u64 budget_burst_ns; /* how much of it a thread can save up */
+	__u64 budget_ppm;	 /* of wall time */
+	__u64 budget_horizon_ns; /* for how long a thread can save it up */
+	/* Closing a link takes inherited breakpoints out of processes that have no link yet. */
+	__u32 unarmings;
+	__u32 unarmings_done;
 	__u64 lost_events;
 	__u64 lost_processes;
 	__u64 lost_threads;
 	__u64 lost_pause_events;
 	__u64 lost_pauses;
-	__u64 stopped;
 };

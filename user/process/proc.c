@@ -27,7 +27,7 @@ static char *read_file(pid_t pid, const char *name, size_t *size)
 	char *contents = NULL;
 
 	g_file_get_contents(path, &contents, size, NULL);
-	return contents;
+	return g_steal_pointer(&contents);
 }
 
 static int read_stat(pid_t pid, struct proc_status *status, bool *exiting)

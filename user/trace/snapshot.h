@@ -159,5 +159,8 @@ void pause_stats_init(struct pause_stats *stats);
 void pause_stats_clear(struct pause_stats *stats);
 void pause_stats_add(struct pause_stats *sum, const struct pause_stats *part);
 
+/* Where a bucket of ht_bucket_of() ends. */
+uint64_t pause_bucket_upper_ns(uint32_t bucket);
+
 /* Within 5%. `stats` must hold a pause. */
 uint64_t pause_stats_quantile(const struct pause_stats *stats, double quantile);

@@ -26,7 +26,7 @@ struct tracer_observer {
 	void *context;
 	/* Single pauses are only delivered if this is set. */
 	void (*pause)(void *context, const struct pause_report *pause);
-	/* The last of the named PIDs and their children, or the command, has exited. */
+	/* The last of the named PIDs, and the command, has exited. */
 	void (*finished)(void *context);
 	/* The programs are loaded, and nothing is attached yet. */
 	void (*loaded)(void *context, struct bpf_object *object);

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Counts calls of an allocator's entry points. */
+#include "bpf/site.h"
+#if __has_include("bpf/sample.h")
+#include "bpf/sample.h"
+#else
+#define sample_allocation(ctx, hit, size) 0
+#endif
+
+static __always_inline bool read_argument(struct pt_regs *ctx, const struct hit *hit,
+					  enum ht_arg arg, __u64 *value)
+{
+	const struct ht_operand *operand = &hit->site->args[arg];
+
+	if (operand->base != HT_BASE_REGISTER || operand->loads)
+		return hit_arg(hit, arg, value);
+	*value = narrow(arch_register(ctx, operand->index), operand) + operand->offset[0];
+	return true;
+}
+
+SEC("uprobe")
+int allocation(struct pt_regs *ctx)
+{
+	__u64 count = 1;
+	__u64 size = 0;
+	struct hit hit;
+
+	if (!hit_begin(ctx, &hit))
+		return 0;
+	if (hit.site->role == HT_ROLE_NESTED_CALL) {
+		if (hit.site->condition == HT_ALWAYS ||
+		    arch_condition_holds(ctx, hit.site->condition))
+			hit.thread->nested = true;
+		return 0;
+	}
+	/* A site can be both: the entry of a function that only passes the call on. */
+	if (hit.thread->nested) {
+		hit.thread->nested = hit.site->forwards;
+		return 0;
+	}
+	hit.thread->nested = hit.site->forwards;
+	read_argument(ctx, &hit, HT_ARG_SIZE, &size);
+	if (hit.site->args[HT_ARG_COUNT].base)
+		read_argument(ctx, &hit, HT_ARG_COUNT, &count);
+	size = count && size <= (HT_MAX_REQUEST - 1) / count ? size * count : 0;
+	thread_count(hit.thread, hit.site->heap, size, 1);
+	if (config.sampling)
+		hit_charge_sampling(&hit, sample_allocation(ctx, &hit, size));
+	return 0;
+}

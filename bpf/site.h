@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What every uprobe program starts with: which site was hit, by whom, and with which arguments. */
+#pragma once
+
+#include "bpf/budget.h"
+#include "bpf/operand.h"
+#include "bpf/thread.h"
+
+struct hit {
+	const struct ht_site *site;
+	struct thread *thread;
+	struct ht_process *process;
+	__u64 bias; /* where the site's binary is loaded */
+	__u32 site_id;
+};
+
+/* A global function, so that the verifier checks it once for each program and not for each use. */
+extern int operand_read(const struct ht_operand *operand, __u64 bias, __u32 slot, __u64 *value);
+
+/* Charges the thread for time that the hit took. */
+static __always_inline void hit_charge(const struct hit *hit, __u64 cost_ns)
+{
+	hit->thread->record.probe_ns += cost_ns;
+	if (hit->site->budgeted && hit->process->budgeted)
+		budget_charge(hit->thread, hit->process, hit->site_id, cost_ns);
+}
+
+/* For time that a hit spent on a sample, beyond the trap. */
+static __always_inline void hit_charge_sampling(const struct hit *hit, __u64 cost_ns)
+{
+	if (hit->site->budgeted)
+		hit->thread->record.sampling_ns += cost_ns;
+	hit_charge(hit, cost_ns);
+}
+
+/* False if the hit is not for us. */
+static __always_inline bool hit_begin(struct pt_regs *ctx, struct hit *hit)
+{
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	__u32 site_id = cookie;
+
+	hit->site_id = site_id;
+	hit->thread = thread_current();
+	if (!hit->thread || hit->thread->slot != cookie >> 32)
+		return false;
+	hit->site = bpf_map_lookup_elem(&sites, &site_id);
+	if (!hit->site)
+		return false;
+	hit->process = process_at(cookie >> 32);
+	if (!hit->process)
+		return false;
+	hit->bias = arch_instruction_pointer(ctx) - hit->site->address;
+	if (hit->site->emulated) {
+		hit->thread->record.fast_hits += hit->site->budgeted;
+		hit_charge(hit, status.fast_trap_ns);
+	} else {
+		hit->thread->record.slow_hits += hit->site->budgeted;
+		hit_charge(hit, status.slow_trap_ns);
+	}
+	return true;
+}
+
+/* False, and `*value` untouched, if the site has no such argument or it cannot be read. */
+static __always_inline bool hit_arg(const struct hit *hit, enum ht_arg arg, __u64 *value)
+{
+	return operand_read(&hit->site->args[arg], hit->bias, hit->thread->slot, value);
+}
