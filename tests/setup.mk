@@ -1,7 +1,7 @@
 # These targets install what they need. They build in a second make, which then finds it.
 PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --no-print-directory
 PACKAGE_LISTS := $(wildcard scripts/packages/*.txt)
-OPTIONAL_LISTS := $(addprefix scripts/packages/,bench.txt kernels.txt lint.txt)
+OPTIONAL_LISTS := $(addprefix scripts/packages/,bench.txt kernels.txt lint.txt minimal-debian.txt)
 
 .PHONY: setup test
 

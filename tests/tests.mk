@@ -10,13 +10,15 @@ WORKLOADS :=
 include $(wildcard tests/workloads/*/build.mk)
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+E2E_TESTS := tests/e2e
 BENCHMARKS := $(if $(ONLY),$(ONLY:%=tests/bench/bench_%.py),$(wildcard tests/bench/bench_*.py))
 
-.PHONY: workloads test-programs test-unit test-e2e bench
+.PHONY: workloads unit-tests test-programs test-unit test-e2e bench
 
 workloads: $(WORKLOADS)
 
-test-programs: all workloads $(UNIT_TESTS)
+unit-tests: $(UNIT_TESTS)
+test-programs: all workloads unit-tests
 
 # A unit test that needs more objects names them as prerequisites in a .mk file.
 $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libheaptop.a
@@ -28,7 +30,7 @@ test-unit: test-programs
 	@status=0; for test in $(UNIT_TESTS); do $(TEST_ENV) $$test || status=1; done; exit $$status
 
 test-e2e: all workloads
-	$(TEST_ENV) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+	$(TEST_ENV) $(PYTHON) -m pytest $(E2E_TESTS) $(PYTEST_FLAGS)
 
 bench: all workloads
 	@status=0; for bench in $(BENCHMARKS); do \

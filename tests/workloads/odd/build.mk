@@ -1,5 +1,5 @@
 ODD := $(WORKLOAD_DIR)/odd
-WORKLOADS += $(addprefix $(ODD)/,freestanding-32 freestanding-64 exceptions)
+WORKLOADS += $(addprefix $(ODD)/,freestanding-32 freestanding-64 exceptions empty-probe)
 
 $(ODD)/freestanding-%: tests/workloads/odd/freestanding.c
 	@mkdir -p $(@D)
@@ -8,3 +8,7 @@ $(ODD)/freestanding-%: tests/workloads/odd/freestanding.c
 $(ODD)/exceptions: tests/workloads/odd/exceptions.cc
 	@mkdir -p $(@D)
 	g++ $(filter-out -Wmissing-prototypes,$(WORKLOAD_CFLAGS)) $< -o $@
+
+$(ODD)/empty-probe: tests/workloads/odd/empty_probe.c
+	@mkdir -p $(@D)
+	gcc $(WORKLOAD_CFLAGS) $< -lbpf -o $@

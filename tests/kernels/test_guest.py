@@ -1,0 +1,37 @@
+"""What only a machine of the tests' own can show: kernel threads, and tracing everything."""
+
+import jvm
+from harness import Stat, run_heaptop
+from native import Native
+from test_refusals import assert_refused
+
+KTHREADD = 2
+
+
+def test_kernel_thread_is_refused():
+    assert_refused(run_heaptop("stat", "-p", KTHREADD), "kernel thread", "user|process")
+
+
+def test_check_says_how_probes_attach():
+    result = run_heaptop("check")
+    assert result.returncode == 0, result.stderr
+    assert "uprobe_multi" in result.stdout
+
+
+def test_whole_machine():
+    before, java = Native.launch("jemalloc"), jvm.Jvm.launch("system", "Serial", "-Xint")
+    worker = java.ask("thread", "worker")
+    start = java.ask("bytes", worker)
+    stat = Stat()
+    tallies = before.ask("threads", n=20, count=1000, min=64)
+    allocated = java.allocate(worker, 2_000_000) - start
+    java.ask("gc")
+    after = Native.launch("jemalloc")
+    report = stat.report()
+
+    threads = report.threads(before.pid, "jemalloc")
+    assert [threads[tally["tid"]]["bytes"] for tally in tallies] == [t["bytes"] for t in tallies]
+    assert report.threads(java.pid, "hotspot")[worker]["bytes"] == allocated
+    assert report.collector(java.pid, "hotspot")["pauses"] == 1
+    assert report.process(after.pid)["comm"] == "jemalloc"
+    assert KTHREADD not in [process["pid"] for process in report["processes"]]
