@@ -47,9 +47,9 @@ enum ht_coreclr_pause {
 };
 
 /* A pause's kind. It begins as the bare reason for the suspension. */
-#define HT_CORECLR_KIND(pause, reason) ((__u64)(pause) << 8 | ((reason) & 0xff))
+#define HT_CORECLR_KIND(pause, reason) ((__u64)(pause) << 8 | ((reason)&0xff))
 #define HT_CORECLR_PAUSE_OF(kind) ((kind) >> 8)
-#define HT_CORECLR_REASON_OF(kind) ((kind) & 0xff)
+#define HT_CORECLR_REASON_OF(kind) ((kind)&0xff)
 
 /* From SUSPEND_REASON in the runtime's vm/threadsuspend.h. */
 #define CORECLR_SUSPEND_FOR_GC 1

@@ -36,9 +36,9 @@ static void plan_runtime(struct plan *plan, struct coreclr *runtime)
 			runtime->version);
 	if (!coreclr_find_context(plan->binary, &runtime->context) ||
 	    !coreclr_plan_thread_exit(plan, &runtime->context))
-		plan->heap.unknown = plan_sentence(
-			"allocated bytes of %s are unknown: its per-thread counter was not recognised",
-			runtime->version);
+		plan->heap.unknown = plan_sentence("allocated bytes of %s are unknown: its "
+						   "per-thread counter was not recognised",
+						   runtime->version);
 }
 
 static void plan_coreclr(struct binary *binary, const struct plan_request *request G_GNUC_UNUSED,

@@ -130,8 +130,9 @@ static bool describe_collector(struct binary *binary, uint64_t vtable, const str
 		.settings = variable_of_method(binary, vtable, GET_GC_COUNT),
 	};
 
-	if (!found.settings || variable_of_method(binary, vtable, GET_CONDEMNED_GENERATION) !=
-				       found.settings + offsetof(struct coreclr_settings, generation))
+	if (!found.settings ||
+	    variable_of_method(binary, vtable, GET_CONDEMNED_GENERATION) !=
+		    found.settings + offsetof(struct coreclr_settings, generation))
 		return false;
 	found.total_pause_us = variable_of_method(binary, vtable, slots->total_pause);
 	if (!found.total_pause_us ||

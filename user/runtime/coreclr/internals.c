@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "runtime/coreclr/internals.h"
 
+#include "binary/lttng.h"
+
 #include <string.h>
 
 #define VERSION_MARK "@(#)Version "
 #define MAX_VERSION_LINE 256
 #define MAX_NAME_MATCHES 8
+/* A test further into its function has been inlined into another one. */
+#define MAX_BYTES_BEFORE_TEST 256
 #define MAX_FUNCTION_BYTES 16384
 
 struct first_variable {
@@ -52,6 +56,32 @@ uint64_t coreclr_fcall(struct binary *binary, const char *name)
 		}
 	}
 	return 0;
+}
+
+/* Up to .NET 7 the function returns before the tracepoint's test unless a variable is set. */
+bool coreclr_event_functions(struct binary *binary, const char *const *events, size_t count,
+			     uint64_t *functions)
+{
+	g_autoptr(GArray) sites = lttng_find_sites(binary, events, count);
+	size_t found = 0;
+
+	for (size_t event = 0; event < count; event++) {
+		unsigned tests = 0;
+		uint64_t start = 0;
+		uint64_t end;
+
+		array_for_each(const struct lttng_site, site, sites) {
+			if (site->tracepoint != event)
+				continue;
+			tests++;
+			if (!binary_function_bounds(binary, site->test, &start, &end) ||
+			    site->test - start > MAX_BYTES_BEFORE_TEST)
+				start = 0;
+		}
+		functions[event] = tests == 1 ? start : 0;
+		found += functions[event] != 0;
+	}
+	return found == count;
 }
 
 void coreclr_walk_function(struct binary *binary, uint64_t entry, code_visit_fn *visit,

@@ -2,8 +2,6 @@
 /* The sites of suspensions, which are LTTng tracepoints, and the names of what they report. */
 #include "runtime/coreclr/coreclr.h"
 
-#include "binary/lttng.h"
-
 #include <string.h>
 
 #define MAX_BACKGROUND_SITES 16
@@ -54,34 +52,12 @@ static const char *const gc_reasons[] = {
 	"induced_aggressive",
 };
 
-static struct plan_site *add_site(struct plan *plan, enum ht_role role, uint64_t address,
-				  const char *label)
+static void use_own_program(const struct plan *plan, struct plan_site *site)
 {
 	const struct coreclr *runtime = plan->facts;
-	struct plan_site *site = plan_add_site(plan, role, address, label);
 
 	site->program = "coreclr_suspension";
 	memcpy(&site->site.args[HT_ARG_PRIVATE], &runtime->layout, sizeof(runtime->layout));
-	return site;
-}
-
-static bool stop_at_lost_argument(void *lost, const struct instruction *instruction)
-{
-	*(bool *)lost = code_writes(instruction, operand_argument(1).index) ||
-			instruction->decoded.meta.branch_type;
-	return *(bool *)lost;
-}
-
-/* Each event has a function of its own, which gets the event's fields as arguments. */
-static bool has_first_field(struct binary *binary, const struct lttng_site *site)
-{
-	bool lost = true;
-	uint64_t start;
-	uint64_t end;
-
-	if (binary_function_bounds(binary, site->address, &start, &end))
-		code_walk(binary, start, site->address, stop_at_lost_argument, &lost);
-	return !lost;
 }
 
 /* The flag is cleared when the record is complete. That happens outside any pause. */
@@ -92,8 +68,9 @@ static bool add_site_if_cleared(void *context, const struct instruction *instruc
 
 	if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
 	    source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !source->imm.value.u)
-		add_site(plan, HT_CORECLR_ROLE_BACKGROUND_DONE, instruction->address,
-			 "end of background collection");
+		use_own_program(plan, plan_add_site(plan, HT_CORECLR_ROLE_BACKGROUND_DONE,
+						    instruction->address,
+						    "end of background collection"));
 	return plan->sites->len >= MAX_BACKGROUND_SITES;
 }
 
@@ -104,32 +81,22 @@ static void plan_background_end(struct plan *plan)
 
 	for (int i = 0; i < HT_CORECLR_GCS; i++)
 		memcpy(flags[i], runtime->flags[i].background, sizeof(flags[i]));
-	code_find_references(plan->binary, (const uint64_t *)flags, sizeof(flags) / sizeof(uint64_t),
-			     add_site_if_cleared, plan);
+	code_find_references(plan->binary, (const uint64_t *)flags,
+			     sizeof(flags) / sizeof(uint64_t), add_site_if_cleared, plan);
 }
 
 bool coreclr_plan_pauses(struct plan *plan)
 {
-	g_autoptr(GArray) sites = lttng_find_sites(plan->binary, events, G_N_ELEMENTS(events));
+	uint64_t functions[G_N_ELEMENTS(events)];
 	struct ht_operand reason = operand_argument(1);
-	unsigned seen = 0;
 
-	array_for_each(const struct lttng_site, site, sites) {
-		if (roles[site->tracepoint] != HT_ROLE_PAUSE_BEGIN ||
-		    has_first_field(plan->binary, site))
-			seen |= 1U << site->tracepoint;
-	}
-	if (sites->len != G_N_ELEMENTS(events) || seen != (1U << G_N_ELEMENTS(events)) - 1)
+	if (!coreclr_event_functions(plan->binary, events, G_N_ELEMENTS(events), functions))
 		return false;
 	reason.size = sizeof(uint32_t);
-	array_for_each(const struct lttng_site, site, sites) {
-		enum ht_role role = roles[site->tracepoint];
-		struct plan_site *added =
-			add_site(plan, role, site->address, events[site->tracepoint]);
-
-		if (role == HT_ROLE_PAUSE_BEGIN)
-			added->site.args[HT_ARG_KIND] = reason;
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
+		use_own_program(plan,
+				plan_add_entry_site(plan, roles[i], functions[i], events[i],
+						    &reason, roles[i] == HT_ROLE_PAUSE_BEGIN));
 	plan_background_end(plan);
 	return true;
 }
