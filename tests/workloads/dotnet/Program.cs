@@ -25,7 +25,7 @@ static class Program
 
     static void Main()
     {
-        Console.WriteLine("ready");
+        Console.WriteLine($"ready {Environment.ProcessId}");
         while (Console.ReadLine() is string line)
             Console.WriteLine(Obey(line.Split(' ')));
     }
@@ -130,6 +130,6 @@ static class Program
         var sizes = info.GenerationInfo.ToArray().Select(generation => generation.SizeAfterBytes);
         var pauses = info.PauseDurations.ToArray().Select(pause => pause.Ticks * 100);
         return $"{{\"survived_bytes\":{info.PromotedBytes},\"sizes\":[{string.Join(",", sizes)}]," +
-               $"\"pause_ns\":[{string.Join(",", pauses)}]}}";
+               $"\"generation\":{info.Generation},\"pause_ns\":[{string.Join(",", pauses)}]}}";
     }
 }

@@ -32,3 +32,8 @@ $(WORKLOAD_DIR)/dotnet%/single/workload: $(WORKLOAD_DIR)/dotnet%/bundle/bundle.d
 		$(WORKLOAD_DIR)/dotnet%/workload.dll
 	$(DOTNET) $< $(DOTNET_HOME)/packs/Microsoft.NETCore.App.Host.*/*/runtimes/*/native/singlefilehost \
 		$(DOTNET_HOME)/shared/Microsoft.NETCore.App/* $(word 2,$^) $(@D)
+
+WORKLOADS += $(WORKLOAD_DIR)/dotnet/native_aot
+$(WORKLOAD_DIR)/dotnet/native_aot: tests/workloads/dotnet/native_aot.c
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_CFLAGS) $< -o $@
