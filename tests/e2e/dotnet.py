@@ -2,7 +2,10 @@
 
 import json
 
-from harness import Process, runtime, workload
+if __package__:
+    from .harness import Process, runtime, workload
+else:
+    from harness import Process, runtime, workload
 
 VERSIONS = [8, 9, 10]
 OLD_VERSIONS = [6, 7]

@@ -19,5 +19,6 @@ GPtrArray *lttng_names(struct binary *binary);
 /*
  * struct lttng_site: each place that fires one of `names`, given as PROVIDER:EVENT. Empty if there
  * is none. This reads all of the binary's code if a name exists: ask for everything in one call.
+ * It finds none in code that gcc built with both -O0 and -fno-PIE, where addresses are immediates.
  */
 GArray *lttng_find_sites(struct binary *binary, const char *const *names, size_t count);
