@@ -11,6 +11,8 @@
 #define DEBUG_STATS 1
 #define BEGIN_MESSAGE "gc: collecting generation %d"
 #define END_MESSAGE "gc: done, %zd unreachable"
+#define BEGIN_LABEL "start of collection"
+#define END_LABEL "end of collection"
 #define MAX_MESSAGE_USES 8
 #define MAX_BLOCK_BYTES 256
 
@@ -114,67 +116,85 @@ static bool note_use(void *context, const struct instruction *instruction)
 	return uses->len > MAX_MESSAGE_USES;
 }
 
-/* 3.14.0 has no END_MESSAGE. The branch on the stack canary, unlike `ret`, is emulated. */
+/* Makes the site count only in the outermost call of its function, by the depth of the stack. */
+static void tie_to_frame(struct plan_site *site)
+{
+	site->program = "function_pause";
+	site->site.args[HT_ARG_PRIVATE] = operand_register(HT_STACK_POINTER);
+}
+
 struct exit_search {
 	struct plan *plan;
 	bool follows_canary;
 };
 
+/* The branch on the stack canary, unlike `ret`, is emulated, and still inside the frame. */
 static enum code_step add_exit(void *context, const struct instruction *instruction)
 {
 	const ZydisDecodedOperand *source = &instruction->operands[1];
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
 	struct exit_search *search = context;
-	bool is_exit = instruction->decoded.mnemonic == ZYDIS_MNEMONIC_RET ||
-		       (search->follows_canary && code_condition(instruction) != HT_ALWAYS);
+	struct plan_site *site;
 
-	search->follows_canary = instruction->decoded.mnemonic == ZYDIS_MNEMONIC_SUB &&
-				 source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-				 source->mem.segment == ZYDIS_REGISTER_FS;
-	if (!is_exit)
+	if (mnemonic != ZYDIS_MNEMONIC_RET &&
+	    (!search->follows_canary || code_condition(instruction) == HT_ALWAYS)) {
+		search->follows_canary =
+			(mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_XOR) &&
+			source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			source->mem.segment == ZYDIS_REGISTER_FS;
 		return CODE_FOLLOW;
-	plan_add_site(search->plan, HT_ROLE_PAUSE_END, instruction->address, "end of collection");
+	}
+	site = plan_add_site(search->plan, HT_ROLE_PAUSE_END, instruction->address, END_LABEL);
+	if (search->follows_canary)
+		tie_to_frame(site);
+	search->follows_canary = false;
 	return CODE_STOP;
 }
 
-static bool plan_exits(struct plan *plan, uint64_t guard)
+/* The first releases of 3.14 have no END_MESSAGE: there the pause ends with the function. */
+static void plan_begin(struct plan *plan, uint64_t guard, uint64_t message_use, bool has_end)
 {
+	struct plan_site *site = plan_add_site(plan, HT_ROLE_PAUSE_BEGIN, guard, BEGIN_LABEL);
 	struct exit_search search = {.plan = plan};
-	unsigned sites = plan->sites->len;
 
-	return code_follow(plan->binary, guard, add_exit, &search) && plan->sites->len > sites;
+	set_generation(site, generation_at(plan->binary, guard, message_use));
+	if (!has_end) {
+		tie_to_frame(site);
+		code_follow(plan->binary, guard, add_exit, &search);
+	}
+}
+
+static bool has_role(const struct plan *plan, enum ht_role role)
+{
+	array_for_each(const struct plan_site, site, plan->sites) {
+		if (site->site.role == role)
+			return true;
+	}
+	return false;
 }
 
 static bool plan_messages(struct plan *plan)
 {
 	g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct instruction));
 	struct binary *binary = plan->binary;
-	const uint64_t messages[] = {
-		binary_find_bytes(binary, BEGIN_MESSAGE, strlen(BEGIN_MESSAGE), 0),
-		binary_find_bytes(binary, END_MESSAGE, strlen(END_MESSAGE), 0),
-	};
-	bool begins = false, ends = false;
+	const uint64_t begin = binary_find_bytes(binary, BEGIN_MESSAGE, strlen(BEGIN_MESSAGE), 0);
+	const uint64_t end = binary_find_bytes(binary, END_MESSAGE, strlen(END_MESSAGE), 0);
 
-	code_find_references(binary, messages, G_N_ELEMENTS(messages), note_use, uses);
+	code_find_references(binary, (const uint64_t[]){begin, end}, 2, note_use, uses);
 	array_for_each(const struct instruction, use, uses) {
 		g_autoptr(GArray) guards = guards_find(binary, use->address, DEBUG_STATS);
-		bool is_begin = (use->reference ?: use->operands[1].imm.value.u) == messages[0];
 
 		if (!guards->len)
 			return false;
 		array_for_each(const uint64_t, guard, guards) {
-			if (!is_begin) {
-				plan_add_site(plan, HT_ROLE_PAUSE_END, *guard, "end of collection");
-				ends = true;
-				continue;
-			}
-			set_generation(plan_add_site(plan, HT_ROLE_PAUSE_BEGIN, *guard,
-						     "start of collection"),
-				       generation_at(binary, *guard, use->address));
-			begins = true;
-			ends |= !messages[1] && plan_exits(plan, *guard);
+			if ((use->reference ?: use->operands[1].imm.value.u) == begin)
+				plan_begin(plan, *guard, use->address, end);
+			else
+				plan_add_site(plan, HT_ROLE_PAUSE_END, *guard, END_LABEL);
 		}
 	}
-	return begins && ends && uses->len <= MAX_MESSAGE_USES;
+	return uses->len <= MAX_MESSAGE_USES && has_role(plan, HT_ROLE_PAUSE_BEGIN) &&
+	       has_role(plan, HT_ROLE_PAUSE_END);
 }
 
 static const char *not_recognised(struct binary *binary)

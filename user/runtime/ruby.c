@@ -12,6 +12,7 @@
 
 #define MAX_CALLS 256
 #define MAX_CLOCK_BYTES 512
+#define ENDBR_BYTES 4 /* which a PLT stub may start with */
 
 static const char *const kind_names[] = {
 	[HT_RUBY_UNKNOWN] = "gc",
@@ -40,24 +41,26 @@ static GArray *find_calls(struct binary *binary, const uint64_t *callees, size_t
 	return calls;
 }
 
-/* Through the GOT, or through a PLT stub, which may start with an endbr64. */
+/* Straight through the GOT, or through the PLT stub that jumps through it. */
 static GArray *find_calls_of_import(struct binary *binary, const char *name)
 {
-	g_autoptr(GArray) callees = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	const GArray *relocations = binary_relocations(binary);
-	g_autoptr(GArray) stubs = NULL;
+	g_autoptr(GArray) uses = NULL;
+	struct instruction first;
+	uint64_t slot = 0;
 
-	array_for_each(const struct relocation, slot, relocations) {
-		if (!g_strcmp0(slot->symbol, name) && callees->len < MAX_CALLS)
-			g_array_append_val(callees, slot->address);
+	array_for_each(const struct relocation, relocation, relocations) {
+		if (!g_strcmp0(relocation->symbol, name))
+			slot = relocation->address;
 	}
-	stubs = find_calls(binary, (uint64_t *)(void *)callees->data, callees->len);
-	array_for_each(const uint64_t, stub, stubs) {
-		const uint64_t starts[] = {*stub, *stub - strlen("\xf3\x0f\x1e\xfa")};
+	uses = find_calls(binary, &slot, 1);
+	if (uses->len == 1 && code_decode(binary, g_array_index(uses, uint64_t, 0), &first) &&
+	    first.decoded.mnemonic == ZYDIS_MNEMONIC_JMP) {
+		const uint64_t starts[] = {first.address, first.address - ENDBR_BYTES};
 
-		g_array_append_vals(callees, starts, G_N_ELEMENTS(starts));
+		return find_calls(binary, starts, G_N_ELEMENTS(starts));
 	}
-	return find_calls(binary, (uint64_t *)(void *)callees->data, callees->len);
+	return g_steal_pointer(&uses);
 }
 
 static bool has_constant(const struct instruction *instruction, uint64_t value)

@@ -103,8 +103,8 @@ static void v8_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_reque
 	end = binary_symbol_with_prefix(binary, STOP_PAUSE);
 	if (!begin || !end) {
 		plan->heap.unknown = plan->collector.unknown = plan_sentence(
-			"V8 bytes and pauses are unknown: this build has no symbols "
-			"for its collector; it is stripped, or older than Node.js 18");
+			"V8 bytes and pauses are unknown: this build lacks the symbols of its "
+			"collector; it is stripped, or older than Node.js 20");
 		return;
 	}
 	collector.size = sizeof(int32_t);

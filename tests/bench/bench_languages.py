@@ -1,0 +1,52 @@
+"""What default mode costs an allocation-heavy program in Go, JavaScript, Python and Ruby."""
+
+from harness import e2e, goal, measure, run, seconds
+from e2e import languages
+
+SAMPLE = 2_000_000
+
+
+def slowdown(name, command):
+    # One process serves every run, so that differences between heaps do not count.
+    target = languages.Workload(*command)
+    objects = int(SAMPLE * seconds(1) / min(target.do("time", SAMPLE) for _ in range(3)))
+    costs = []
+
+    def churn(traced):
+        stat = e2e.Stat("-p", target.pid) if traced else None
+        elapsed = target.do("time", objects)
+        if stat:
+            process = stat.report().process(target.pid)
+            pauses = sum(collector["pauses"] for collector in process["collectors"])
+            assert pauses > 0
+            costs.append((pauses / elapsed, process["probe_ns"] / elapsed / 1e7))
+        return elapsed * 1e9 / objects
+
+    ns = measure(name, "ns per object",
+                 {"alone": lambda: churn(False), "heaptop": lambda: churn(True)}, rounds=15)
+    print("  {:,.0f} pauses a second; by heaptop's own count, {:.2f}% in probes".format(
+        *sorted(costs)[len(costs) // 2]))
+    goal("slowdown", ns["heaptop"] / ns["alone"], at_most=1.02)
+
+
+def go():
+    for release in ["go", "go1.26"]:
+        slowdown(release, languages.go(release))
+
+
+def node():
+    for version in ["node20", "node26"]:
+        slowdown(version, languages.node(version))
+
+
+def python():
+    for version in ["python", "python3.15"]:
+        slowdown(version, languages.python(version))
+
+
+def ruby():
+    for version in ["ruby", "ruby4.0"]:
+        slowdown(version, languages.ruby(version))
+
+
+run(go, node, python, ruby)

@@ -1,0 +1,44 @@
+"""Ruby, against GC.stat and GC.total_time."""
+
+import pytest
+
+from languages import (UNDISTURBED, Comparison, Workload, check_undisturbed, pauses_by_kind, ruby,
+                       versions)
+
+# The system's is stripped and has USDT probes; the others have symbols and none.
+pytestmark = pytest.mark.parametrize("version", versions("ruby", "ruby", "ruby4.0"))
+
+
+def check_counts(run, collector):
+    assert run.least["minor"] > 5 and run.least["major"] > 0
+    kinds = pauses_by_kind(collector)
+    assert set(kinds) == {"minor", "major", "step"}
+    run.check("minor", kinds["minor"])
+    run.check("major", kinds["major"])
+
+
+def test_pauses_agree(version):
+    target = Workload(*UNDISTURBED, *ruby(version))
+    run = Comparison(target, lambda: target.do("run", 2_000_000))
+    collector = run.report.collector(target.pid, "ruby")
+
+    check_counts(run, collector)
+    run.check("pause_ns", collector["pause_ns"], tolerance=0.1)
+
+
+def test_pauses_are_seen_with_rubys_own_clock_off(version):
+    target = Workload(*ruby(version))
+    target.do("measure", 0)
+    run = Comparison(target, lambda: target.do("run", 1_000_000))
+
+    assert run.most["pause_ns"] == 0
+    check_counts(run, run.report.collector(target.pid, "ruby"))
+
+
+def test_output_and_status_are_unchanged_and_only_malloc_has_bytes(version):
+    report = check_undisturbed(ruby(version), "ruby")
+    objects = report.heap(None, "ruby")
+
+    assert objects["accuracy"] == "unknown" and objects["bytes"] is None
+    assert any("Ruby keeps no total" in note for note in report.process()["notes"])
+    assert report.heap(None, "glibc")["bytes"] > 800_000  # the workload's array

@@ -1,0 +1,66 @@
+"""Allocates on command and reports CPython's own totals. It collects only while it works."""
+
+import gc
+import json
+import sys
+import time
+
+kept = [None] * 100_000
+pause_ns = 0
+
+
+class Reentrant:
+    def __del__(self):
+        gc.collect()
+
+
+def clock(phase, _):
+    global pause_ns
+    pause_ns += time.perf_counter_ns() * (1 if phase == "stop" else -1)
+
+
+def allocate(count):
+    gc.enable()
+    for i in range(count):
+        cycle = {"index": i, "name": str(i)}
+        cycle["self"] = cycle
+        kept[i % len(kept)] = cycle
+    gc.disable()
+    return sum(len(cycle["name"]) for cycle in kept if cycle)
+
+
+def totals(_):
+    counts = {f"gen{i}": stats["collections"] for i, stats in enumerate(gc.get_stats())}
+    return counts | {"pauses": sum(counts.values()), "pause_ns": pause_ns}
+
+
+def run(count):
+    # Pauses long enough that the callbacks' own time does not matter.
+    gc.set_threshold(10_000)
+    gc.callbacks[:] = [clock]
+    result = allocate(count)
+    gc.collect()
+    return result
+
+
+def reenter(_):
+    """Asks for a collection from inside one, which the interpreter turns down."""
+    garbage = Reentrant()
+    garbage.cycle = garbage
+    del garbage
+    return gc.collect()
+
+
+def timed(count):
+    start = time.perf_counter()
+    allocate(count)
+    return time.perf_counter() - start
+
+
+COMMANDS = {"totals": totals, "run": run, "reenter": reenter, "time": timed, "exit": sys.exit}
+
+gc.disable()
+print("ready", flush=True)
+for line in sys.stdin:
+    command, count = line.split()
+    print(json.dumps(COMMANDS[command](int(count))), flush=True)
