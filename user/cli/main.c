@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <locale.h>
 #include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/usage.h"
 
-#pragma weak command_top
 #pragma weak command_profile
-#pragma weak command_serve
 #pragma weak command_check
 
 static int (*const commands[COMMANDS])(const struct options *) = {
@@ -44,8 +43,10 @@ static int dispatch(const struct options *options)
 int main(int argc, char **argv)
 {
 	struct options options;
-	int status = options_parse(argc, argv, &options) ? EXIT_USAGE : dispatch(&options);
+	int status;
 
+	setlocale(LC_CTYPE, "");
+	status = options_parse(argc, argv, &options) ? EXIT_USAGE : dispatch(&options);
 	options_clear(&options);
 	return status;
 }

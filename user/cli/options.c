@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include "cli/usage.h"
+#include "runtime/custom/custom.h"
 
 #define POSITIONAL 1	/* what getopt returns for a word that is no option */
 #define LONG_OPTION 256 /* plus its row in option_usages */
@@ -11,9 +12,8 @@
 static const struct options defaults = {
 	.budget_percent = 2,
 	.interval_ns = NS_PER_SEC,
-	.listen_address = "127.0.0.1:9479",
-	.max_series = 20000,
-	.expire_ns = 300 * NS_PER_SEC,
+	.listen_address = {"127.0.0.1", 9479},
+	.metrics = {.max_series = 20000, .expire_ns = 300 * NS_PER_SEC},
 };
 
 struct parser {
@@ -182,7 +182,21 @@ static int check_combinations(const struct parser *parser)
 		if (!rules[i].applies && was_given(parser, rules[i].name))
 			return fail(-EINVAL, "--%s has no effect %s", rules[i].name,
 				    rules[i].remedy);
+	if (options->listing.sort && !listing_has(&options->listing, options->listing.sort))
+		return fail(-EINVAL, "that --sort column is not in this list; %s -H",
+			    options->listing.threads ? "leave out" : "add");
 	return 0;
+}
+
+static int check_probes(const struct plan_request *request)
+{
+	int error = 0;
+
+	for (char **spec = request->allocators; !error && spec && *spec; spec++)
+		error = custom_check_allocator(*spec);
+	for (char **spec = request->pause_probes; !error && spec && *spec; spec++)
+		error = custom_check_pause_probes(*spec);
+	return error;
 }
 
 int options_parse(int argc, char **argv, struct options *options)
@@ -195,7 +209,9 @@ int options_parse(int argc, char **argv, struct options *options)
 	if (error || options->help || options->version)
 		return error;
 	error = check_command(&parser);
-	return error ? error : check_combinations(&parser);
+	if (!error)
+		error = check_combinations(&parser);
+	return error ? error : check_probes(&options->request);
 }
 
 void options_clear(struct options *options)

@@ -2,6 +2,9 @@
 /* The command line, checked and turned into values. */
 #pragma once
 
+#include "output/address.h"
+#include "output/columns.h"
+#include "output/metrics.h"
 #include "trace/tracer.h"
 
 #define EXIT_USAGE 2
@@ -40,15 +43,11 @@ struct options {
 	const char *output; /* NULL: standard output */
 
 	bool batch;
-	bool threads;
-	const char *sort; /* a column's key, or NULL */
-	uint64_t rows;	  /* 0: all */
+	struct listing listing;
+	uint64_t rows; /* 0: all */
 
-	const char *listen_address;
-	bool label_pid;
-	bool label_thread;
-	uint64_t max_series;
-	uint64_t expire_ns;
+	struct address listen_address;
+	struct metrics_options metrics;
 
 	bool live;
 	uint64_t sample_bytes; /* 0: not given */

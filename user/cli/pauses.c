@@ -7,6 +7,7 @@
 #include "cli/pause_queue.h"
 #include "cli/run.h"
 #include "output/json.h"
+#include "output/text.h"
 
 static struct pause_queue queue = {.wakes = true};
 
@@ -15,9 +16,21 @@ static int write_pauses(destination *out, enum format format)
 	g_autoptr(GArray) pauses = pause_queue_take(&queue);
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	(void)format;
-	array_for_each(struct pause_report, pause, pauses)
-		report_json_pause(text, pause);
+	array_for_each(struct pause_report, pause, pauses) {
+		if (format == FORMAT_JSON)
+			report_json_pause(text, pause);
+		else
+			report_text_pause(text, pause, true);
+	}
+	return destination_write(out, text->str, text->len);
+}
+
+static int write_titles(destination *out, enum format format)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (format == FORMAT_TEXT)
+		report_text_pause_titles(text, true);
 	return destination_write(out, text->str, text->len);
 }
 
@@ -42,12 +55,13 @@ int command_pauses(const struct options *options)
 	struct snapshot *snapshot;
 	struct tracer *tracer;
 	enum run_event event;
-	int error = 0;
+	int error;
 
 	tracing.observer = pause_queue_observer(&queue);
 	if (destination_open(options->output, DESTINATION_STREAM, &out) ||
 	    run_start(options, &tracing, &tracer))
 		return EXIT_FAILURE;
+	error = write_titles(out, options->format);
 	while (!error && (event = run_wait(-1)) != RUN_END) {
 		/* Exited processes are only dropped once a snapshot has had them. */
 		if (event == RUN_REFRESH)

@@ -58,6 +58,16 @@ static void on_write_signal(int number G_GNUC_UNUSED)
 {
 }
 
+static void on_suspend_signal(int number G_GNUC_UNUSED)
+{
+	static const char message[] = "heaptop: not suspended, as nothing would keep its probes "
+				      "within their budget; Ctrl-C ends it\n";
+	int saved = errno;
+
+	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	errno = saved;
+}
+
 static void handle_unless_ignored(int number, const struct sigaction *action)
 {
 	struct sigaction inherited;
@@ -72,6 +82,7 @@ static void handle_signals(void)
 {
 	struct sigaction end = {.sa_sigaction = on_end_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
 	struct sigaction fail_write = {.sa_handler = on_write_signal, .sa_flags = SA_RESTART};
+	struct sigaction stay = {.sa_handler = on_suspend_signal, .sa_flags = SA_RESTART};
 
 	sigfillset(&end.sa_mask);
 	/* A script's background job starts with SIGINT ignored, and is still sent it. */
@@ -80,6 +91,9 @@ static void handle_signals(void)
 	handle_unless_ignored(SIGHUP, &end);
 	handle_unless_ignored(SIGPIPE, &fail_write);
 	handle_unless_ignored(SIGXFSZ, &fail_write);
+	/* Ctrl-Z stops a command together with heaptop, so its probes do no harm. */
+	if (!run.options->selection.command && !run.options->request.exact)
+		handle_unless_ignored(SIGTSTP, &stay);
 }
 
 int run_start(const struct options *options, struct tracer_options *tracing, struct tracer **tracer)
@@ -102,6 +116,13 @@ int run_start(const struct options *options, struct tracer_options *tracing, str
 	run.end_ns = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
 	run.refresh_ns = now + options->interval_ns;
 	return 0;
+}
+
+void run_refresh_within(uint64_t ns)
+{
+	uint64_t soon = clock_ns(CLOCK_MONOTONIC) + ns;
+
+	run.refresh_ns = MIN(run.refresh_ns, soon);
 }
 
 /* Whether the time for a refresh has come. Those that a slow caller missed are skipped. */

@@ -27,6 +27,9 @@ int run_start(const struct options *options, struct tracer_options *tracing,
 /* Also watches `fd`, unless it is -1. */
 enum run_event run_wait(int fd);
 
+/* Brings the next refresh forward, if it is further away than this. */
+void run_refresh_within(uint64_t ns);
+
 /* For any thread. Never blocks. */
 void run_wake(void);
 

@@ -7,14 +7,13 @@
 
 #define DIGITS "0123456789"
 #define LIST_SEPARATORS ", \t\r\n" /* so that "$(pidof x)" and "$(pgrep x)" work */
-#define REGISTER_ARGUMENTS 6
 
-struct unit {
+struct scale {
 	const char *suffix;
 	uint64_t factor;
 };
 
-static const struct unit time_units[] = {
+static const struct scale time_units[] = {
 	{"", NS_PER_SEC},	   {"us", NS_PER_US},
 	{"ms", NS_PER_MS},	   {"s", NS_PER_SEC},
 	{"sec", NS_PER_SEC},	   {"m", 60 * NS_PER_SEC},
@@ -22,16 +21,16 @@ static const struct unit time_units[] = {
 	{"d", 86400 * NS_PER_SEC}, {0},
 };
 
-static const struct unit size_units[] = {
+static const struct scale size_units[] = {
 	{"", 1},	  {"b", 1},	   {"k", 1 << 10},   {"kb", 1 << 10},
 	{"kib", 1 << 10}, {"m", 1 << 20},  {"mb", 1 << 20},  {"mib", 1 << 20},
 	{"g", 1 << 30},	  {"gb", 1 << 30}, {"gib", 1 << 30}, {0},
 };
 
-static const struct unit percent_units[] = {{"", 1}, {"%", 1}, {0}};
+static const struct scale percent_units[] = {{"", 1}, {"%", 1}, {0}};
 
 /* A decimal number times its unit, or NAN. */
-static double parse_quantity(const char *text, const struct unit *units)
+static double parse_quantity(const char *text, const struct scale *units)
 {
 	g_autofree char *trimmed = g_strstrip(g_strdup(text));
 	const char *suffix = trimmed + strspn(trimmed, DIGITS ".");
@@ -47,7 +46,7 @@ static double parse_quantity(const char *text, const struct unit *units)
 	return NAN;
 }
 
-static bool parse_positive(const char *text, const struct unit *units, uint64_t *result)
+static bool parse_positive(const char *text, const struct scale *units, uint64_t *result)
 {
 	double value = round(parse_quantity(text, units));
 
@@ -120,20 +119,24 @@ const char *value_format(const char *text, void *format)
 	return "text, json or prometheus";
 }
 
-const char *value_column(const char *text, void *key)
+const char *value_column(const char *text, void *column)
 {
-	return value_text(text, key);
+	*(const struct column **)column = column_find(text);
+	return column_find(text) ? NULL : column_keys();
 }
 
-const char *value_address(const char *text, void *string)
+const char *value_address(const char *text, void *address)
 {
-	return value_text(text, string);
+	if (address_parse(text, address))
+		return "HOST:PORT, such as 127.0.0.1:9479, [::1]:9479 or, for every interface, "
+		       ":9479";
+	return NULL;
 }
 
 const char *value_labels(const char *text, void *options)
 {
 	g_auto(GStrv) words = g_strsplit_set(text, LIST_SEPARATORS, 0);
-	struct options *result = options;
+	struct metrics_options *result = options;
 
 	for (char **word = words; *word; word++) {
 		if (g_ascii_strcasecmp(*word, "pid") == 0)
@@ -181,38 +184,4 @@ const char *value_name(const char *text, void *list)
 	(*names)[count] = g_strdup(text);
 	(*names)[count + 1] = NULL;
 	return NULL;
-}
-
-const char *value_allocator(const char *text, void *list)
-{
-	const char *colon = strrchr(text, ':');
-	uint64_t argument;
-
-	if (!colon || colon == text || !parse_integer(colon + 1, 1, REGISTER_ARGUMENTS, &argument))
-		return "SYMBOL:ARG with ARG from 1 to 6, such as GC_malloc:1";
-	return value_name(text, list);
-}
-
-static bool is_probe(const char *text)
-{
-	g_auto(GStrv) parts = g_strsplit(text, ":", 3);
-
-	if (!parts[0] || !parts[1] || !*parts[1])
-		return false;
-	if (g_str_equal(parts[0], "func"))
-		return true;
-	return (g_str_equal(parts[0], "usdt") || g_str_equal(parts[0], "lttng")) && parts[2] &&
-	       *parts[2];
-}
-
-const char *value_pause_probes(const char *text, void *list)
-{
-	g_auto(GStrv) probes = g_strsplit(text, ",", 0);
-	g_autofree char *pair = NULL;
-
-	if (g_strv_length(probes) != 2 || !is_probe(g_strstrip(probes[0])) ||
-	    !is_probe(g_strstrip(probes[1])))
-		return "BEGIN,END, each usdt:PROVIDER:NAME, lttng:PROVIDER:EVENT or func:SYMBOL";
-	pair = g_strjoinv(",", probes);
-	return value_name(pair, list);
 }

@@ -9,12 +9,10 @@ const char *value_time(const char *text, void *ns);
 const char *value_size(const char *text, void *bytes);
 const char *value_percent(const char *text, void *percent);
 const char *value_format(const char *text, void *format);
-const char *value_column(const char *text, void *key);
-const char *value_address(const char *text, void *string);
+const char *value_column(const char *text, void *column);
+const char *value_address(const char *text, void *address);
 const char *value_labels(const char *text, void *options);
 
 /* These append, so their options can be repeated. */
 const char *value_pids(const char *text, void *array);
 const char *value_name(const char *text, void *list);
-const char *value_allocator(const char *text, void *list);
-const char *value_pause_probes(const char *text, void *list);

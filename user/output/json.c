@@ -3,6 +3,8 @@
 
 #include <jansson.h>
 
+#include "output/kinds.h"
+
 #define SCHEMA 1
 
 static void put(json_t *object, const char *key, json_t *value)
@@ -102,34 +104,19 @@ static json_t *named_pauses(const char *name, const struct pause_stats *stats)
 	return put_pauses(json_pack("{so}", "name", string(name)), stats, true);
 }
 
-/* Sums the kinds that differ from `first` only in their reason. */
-static json_t *kind_object(const GArray *kinds, const struct pause_kind_report *first)
+static json_t *kind_list(const struct collector_report *collector, bool gc)
 {
-	json_t *object, *reasons = json_array();
-	struct pause_stats sum;
-
-	pause_stats_init(&sum);
-	array_for_each(struct pause_kind_report, kind, kinds) {
-		if (kind->name != first->name || kind->gc != first->gc)
-			continue;
-		pause_stats_add(&sum, &kind->total);
-		if (kind->reason)
-			json_array_append_new(reasons, named_pauses(kind->reason, &kind->total));
-	}
-	object = named_pauses(first->name, &sum);
-	put(object, "reasons", reasons);
-	pause_stats_clear(&sum);
-	return object;
-}
-
-static json_t *kind_list(const GArray *kinds, bool gc)
-{
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) kinds = kinds_by_name(collector, gc);
 	json_t *list = json_array();
 
-	array_for_each(struct pause_kind_report, kind, kinds)
-		if (kind->gc == gc && g_hash_table_add(seen, (void *)kind->name))
-			json_array_append_new(list, kind_object(kinds, kind));
+	array_for_each(struct kind_sum, kind, kinds) {
+		json_t *object = named_pauses(kind->name, &kind->total), *reasons = json_array();
+
+		list_for_each(struct pause_kind_report, part, kind->reasons)
+			json_array_append_new(reasons, named_pauses(part->reason, &part->total));
+		put(object, "reasons", reasons);
+		json_array_append_new(list, object);
+	}
 	return list;
 }
 
@@ -154,10 +141,10 @@ static json_t *collector_object(const struct collector_report *collector, bool r
 		put(object, "reason", string(collector->reason));
 	put_pauses(object, &collector->total, known);
 	put(object, "current_pause_ns", number_if(known, collector->current_pause_ns));
-	put(object, "kinds", kind_list(collector->kinds, true));
+	put(object, "kinds", kind_list(collector, true));
 	put(object, "other_pauses", number_if(known, collector->other.pauses));
 	put(object, "other_pause_ns", number_if(known, collector->other.pause_ns));
-	put(object, "other_kinds", kind_list(collector->kinds, false));
+	put(object, "other_kinds", kind_list(collector, false));
 	put(object, "regions",
 	    region_list((const void *)collector->regions->data, collector->regions->len));
 	if (recent)

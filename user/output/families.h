@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The names, types and help of heaptop's metrics. */
+#pragma once
+
+#include "output/registry.h"
+
+enum metric {
+	METRIC_BYTES,
+	METRIC_CALLS,
+	METRIC_ERROR,
+	METRIC_COVERAGE,
+	METRIC_PAUSES,
+	METRIC_CURRENT_PAUSE,
+	METRIC_STOPPING,
+	METRIC_SURVIVED,
+	METRIC_REASONS,
+	METRIC_OTHER_PAUSES,
+	METRIC_OTHER_TIME,
+	METRIC_REGION,
+	METRIC_RESIDENT,
+	METRIC_PROBE_TIME,
+	METRIC_TARGETS,
+	METRIC_LOST,
+	METRIC_SERIES,
+	METRIC_OVERFLOWS,
+	METRIC_LAST_COLLECTION,
+	METRIC_BUILD,
+	METRIC_OWN_CPU,
+	METRIC_OWN_RESIDENT,
+	METRICS,
+};
+
+extern const struct family metric_families[METRICS];
