@@ -47,7 +47,8 @@ struct sample {
 	/*
 	 * Only a part of the time was sampled, so the weights are stretched to the total however
 	 * far that is. Otherwise they are stretched only as far as chance explains, and the rest of
-	 * the total becomes PROFILE_NO_STACK.
+	 * the total becomes PROFILE_NO_STACK. Live weights are never stretched, and those of a
+	 * relative sample count only if probes saw every call.
 	 */
 	bool relative;
 };
@@ -78,6 +79,8 @@ struct profile_report {
 	GPtrArray *notes; /* sentences */
 };
 
+void weights_add(struct weights *sum, const struct weights *part);
+
 struct profile *profile_new(bool live);
 void profile_free(struct profile *profile);
 
@@ -96,12 +99,16 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 void profile_add(struct profile *profile, const struct sample *sample, uint64_t count);
 uint64_t profile_sample_count(const struct profile *profile);
 
+/* The process samples its own allocator: leave out its native heaps, lest calls count twice. */
+void profile_drop_native_heaps(struct profile *profile, uint64_t process_id);
+
 /* A sentence for the user. Repeats are dropped. */
 void profile_note(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /*
  * Scales each thread's samples to its bytes in the run's last snapshot. Samples of a heap whose
- * bytes are unknown, or that is not in the snapshot, keep their weights. Call it once.
+ * bytes are unknown keep their weights. So do those that match no heap, unless they name a source,
+ * which was then not the one in use. Call it once.
  */
 const struct profile_report *profile_finish(struct profile *profile,
 					    const struct snapshot *snapshot);

@@ -30,8 +30,8 @@ struct sampled_process {
 };
 
 /*
- * Hooks never run at the same time, and all but attach() run on the profiler's thread. The target
- * may be gone, or its memory garbage, in any of them. Only `adapter` and `attach` are required.
+ * All hooks but attach() run on the profiler's one thread. The target may be gone, or its memory
+ * garbage, in any of them. Only `adapter`, `attach` and `finish` are required.
  */
 struct sampler {
 	/* Its plans name no heap or collector: they hold sites, with `program` set, and facts. */
@@ -40,7 +40,8 @@ struct sampler {
 	/*
 	 * One of the adapter's plans is bound in a process. Returns the state for the other hooks,
 	 * or NULL to leave the process alone. This runs on a thread of the tracer, so it must not
-	 * wait. `instance` and its plan may be freed before finish(): copy what is needed.
+	 * wait, nor use the profile or the space. `instance` and its plan may be freed before
+	 * finish(): copy what is needed.
 	 */
 	void *(*attach)(const struct sampled_process *process, const struct instance *instance);
 	/* Called soon after attach(), and then about every 10 ms. Keep any wait short. */

@@ -15,3 +15,15 @@ struct binary *space_binary(struct space *space, uint64_t address, uint64_t *elf
  * address pass one less. The frame has no name until the run is over.
  */
 const struct frame *space_frame(struct space *space, uint64_t address);
+
+/* ---- For the profiler and the unwinder ---- */
+
+struct module;
+struct modules;
+
+struct space *space_new(struct modules *modules, pid_t pid);
+void space_free(struct space *space);
+/* What the process has mapped now, for space_update() to take over. Any thread may call it. */
+GArray *space_read(const struct space *space);
+void space_update(struct space *space, GArray *regions);
+struct module *space_module(struct space *space, uint64_t address, uint64_t *elf_address);

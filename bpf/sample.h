@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Takes a native sample: the registers and a copy of the stack, for user space to unwind. */
+#pragma once
+
+#include "bpf/sample_native_types.h"
+#include "bpf/sample_pace.h"
+#include "bpf/sample_ring.h"
+
+/* Room that samples leave in the ring for frees: a lost free would look like a leak. */
+#define SAMPLE_RING_RESERVE (HT_SAMPLE_RING_BYTES / 8)
+/* A stack pointer further than this below a known top is on a stack of the program's making. */
+#define SAMPLE_MAX_STACK (64UL << 20)
+#define SAMPLE_UNKNOWN_STACK (32UL << 10)
+/* Samples come out of the budget, so there are fewer where it holds. */
+#define SAMPLE_BUDGETED_STEPS (HT_PACE_STEPS / 4)
+
+/* A thread's sampled call that has not returned yet. */
+struct sample_call {
+	__u64 stack_pointer; /* 0 if there is none */
+	__u64 result_address; /* of posix_memalign() */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct ht_native_settings);
+} sample_settings SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, HT_MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, struct ht_pace);
+} sample_paces SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct sample_call);
+} sample_calls SEC(".maps") __weak;
+
+struct mm_struct___stack {
+	unsigned long start_stack;
+} __attribute__((preserve_access_index));
+
+static __always_inline struct sample_call *sample_call_of_thread(__u64 flags)
+{
+	return bpf_task_storage_get(&sample_calls, bpf_get_current_task_btf(), NULL, flags);
+}
+
+/* The kernel knows where the first stack starts. Both C libraries put a thread's below its TLS. */
+static __always_inline __u64 sample_stack_top(__u64 stack_pointer)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct___stack *mm = (void *)task->mm;
+	__u64 first = BPF_CORE_READ(mm, start_stack) - stack_pointer;
+	__u64 other = arch_thread_pointer(task) - stack_pointer;
+	__u64 distance = first < other ? first : other;
+
+	return distance < SAMPLE_MAX_STACK ? stack_pointer + distance : 0;
+}
+
+static __always_inline void sample_event_begin(struct ht_native_event *event, const struct hit *hit,
+					       enum ht_native_type type, __u64 address)
+{
+	sample_begin(&event->header, HT_SAMPLE_NATIVE, hit);
+	event->type = type;
+	event->exec_count = hit->process->exec_count;
+	event->address = address;
+}
+
+struct sampled_block {
+	enum ht_native_origin origin;
+	__u64 heap;
+	__u64 address;
+	__u64 size;
+	__u64 weight;
+};
+
+static __always_inline bool sample_take(struct pt_regs *ctx, const struct hit *hit,
+					const struct sampled_block *block)
+{
+	__u64 stack_pointer = arch_register(ctx, HT_STACK_POINTER);
+	__u64 start = stack_pointer & ~(HT_STACK_PIECE - 1);
+	__u64 top = sample_stack_top(stack_pointer);
+	__u64 pieces = (top ? top - start : SAMPLE_UNKNOWN_STACK) / HT_STACK_PIECE + 1;
+	struct ht_native_sample *sample;
+	struct bpf_dynptr record;
+
+	if (bpf_ringbuf_query(&sample_ring, BPF_RB_AVAIL_DATA) >
+	    HT_SAMPLE_RING_BYTES - SAMPLE_RING_RESERVE) {
+		sample_count_lost();
+		return false;
+	}
+	pieces = pieces < HT_MAX_STACK_PIECES ? pieces : HT_MAX_STACK_PIECES;
+	bpf_ringbuf_reserve_dynptr(&sample_ring, sizeof(*sample) + pieces * HT_STACK_PIECE, 0,
+				   &record);
+	sample = bpf_dynptr_data(&record, 0, sizeof(*sample));
+	if (!sample) {
+		bpf_ringbuf_discard_dynptr(&record, SAMPLE_SUBMIT_FLAGS);
+		sample_count_lost();
+		return false;
+	}
+	sample_event_begin(&sample->event, hit, HT_NATIVE_ALLOCATED, block->address);
+	sample->origin = block->origin;
+	sample->heap = block->heap;
+	sample->size = block->size;
+	sample->weight = block->weight;
+	sample->instruction = arch_instruction_pointer(ctx);
+	for (__u32 reg = 0; reg < HT_REGISTERS; reg++)
+		sample->registers[reg] = arch_register(ctx, reg);
+	sample->stack_top = top;
+	sample->stack_start = start;
+	/* Piece by piece, as a page that was never touched fails the whole of a read. */
+	for (__u64 offset = 0; offset < HT_MAX_STACK_PIECES * HT_STACK_PIECE;
+	     offset += HT_STACK_PIECE) {
+		void *piece = bpf_dynptr_data(&record, sizeof(*sample) + offset, HT_STACK_PIECE);
+
+		if (!piece)
+			break;
+		bpf_probe_read_user(piece, HT_STACK_PIECE, (void *)(start + offset));
+	}
+	bpf_ringbuf_submit_dynptr(&record, SAMPLE_SUBMIT_FLAGS);
+	return true;
+}
+
+/* For each call that a probe has counted. Returns the time that a sample took. */
+static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs *ctx, const struct hit *hit,
+							 __u64 size)
+{
+	__u32 zero = 0, slot = hit->thread->slot;
+	const struct ht_native_settings *settings = bpf_map_lookup_elem(&sample_settings, &zero);
+	struct ht_pace *pace = bpf_map_lookup_elem(&sample_paces, &slot);
+	struct sampled_block block = {HT_FROM_PROBE, hit->site->heap, 0, size, 0};
+	__u32 random = bpf_get_prandom_u32();
+	struct sample_call *call = NULL;
+	__u64 chance, begin_ns;
+
+	if (!settings || !pace)
+		return 0;
+	if (settings->live)
+		call = sample_call_of_thread(BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (call)
+		call->stack_pointer = 0;
+	ht_pace_relax(pace, bpf_ktime_get_ns());
+	chance = ht_pace_choose(pace, settings->least_mean,
+				hit->process->budgeted ? SAMPLE_BUDGETED_STEPS : HT_PACE_STEPS, size,
+				random);
+	if (!chance)
+		return 0;
+	begin_ns = bpf_ktime_get_ns();
+	block.weight = ht_sample_weight(size, chance);
+	if (sample_take(ctx, hit, &block) && call)
+		call->stack_pointer = arch_register(ctx, HT_STACK_POINTER);
+	return bpf_ktime_get_ns() - begin_ns;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Call frame information, boiled down to rules that can be kept and applied without libdw. */
+#pragma once
+
+#include "base/base.h"
+#include "registers.h"
+
+#include <elfutils/libdw.h>
+
+/* Beside the registers, a rule can give the return address, and can start from the CFA. */
+enum {
+	CFI_RETURN = HT_REGISTERS,
+	CFI_CFA,
+	CFI_VALUES,
+	CFI_UNDEFINED,
+};
+
+/* The caller's value is base + offset, or the word stored there, plus `addend`. */
+struct cfi_rule {
+	uint8_t base; /* an enum ht_register, CFI_CFA or CFI_UNDEFINED */
+	bool load;
+	int16_t addend;
+	int32_t offset;
+};
+
+struct cfi_rules {
+	struct cfi_rule values[CFI_VALUES];
+	bool signal; /* the caller was interrupted: its address is not that of a return */
+};
+
+struct cfi;
+struct module;
+
+struct cfi *cfi_new(const struct module *module);
+void cfi_free(struct cfi *cfi);
+bool cfi_rules_at(struct cfi *cfi, uint64_t address, struct cfi_rules *rules);

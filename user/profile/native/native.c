@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "profile/native/native.h"
+
+#include "preload/interface.h"
+#include "trace/names.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <inttypes.h>
+
+/* Short windows see few bytes, so probes start from a far smaller gap than the preload library. */
+#define PROBE_SAMPLE_BYTES 1024
+
+/* A sampled block that has not been freed, or a thread's sampled call that has not returned. */
+struct block {
+	uint64_t address; /* or the TID */
+	uint32_t exec_count;
+	struct sample sample;
+};
+
+struct native {
+	const struct sampling *sampling;
+	GHashTable *blocks;
+	GHashTable *calls;
+};
+
+static guint block_hash(const void *key)
+{
+	const struct block *block = key;
+
+	return (guint)((block->address + block->sample.process_id) * 0x9e3779b97f4a7c15ULL >> 32);
+}
+
+static gboolean block_equal(const void *left, const void *right)
+{
+	const struct block *a = left, *b = right;
+
+	return a->address == b->address && a->exec_count == b->exec_count &&
+	       a->sample.process_id == b->sample.process_id;
+}
+
+struct native *native_new(const struct sampling *sampling, GPtrArray *adapters)
+{
+	struct native *native = g_new(struct native, 1);
+
+	native->sampling = sampling;
+	native->blocks = g_hash_table_new_full(block_hash, block_equal, g_free, NULL);
+	native->calls = g_hash_table_new_full(block_hash, block_equal, g_free, NULL);
+	g_ptr_array_add(adapters, (void *)&otel_alloc_adapter);
+	if (sampling->live) {
+		g_ptr_array_add(adapters, (void *)&otel_free_adapter);
+		g_ptr_array_add(adapters, (void *)&live_sites_adapter);
+	}
+	/* A command inherits it. */
+	if (sampling->sample_bytes) {
+		g_autofree char *bytes = g_strdup_printf("%" PRIu64, sampling->sample_bytes);
+
+		g_setenv(PRELOAD_SAMPLE_VARIABLE, bytes, TRUE);
+	}
+	return native;
+}
+
+void native_free(struct native *native)
+{
+	g_hash_table_unref(native->blocks);
+	g_hash_table_unref(native->calls);
+	g_free(native);
+}
+
+void native_configure(const struct native *native)
+{
+	const struct sampling *sampling = native->sampling;
+	struct ht_native_settings settings = {
+		.least_mean = sampling->sample_bytes ? sampling->sample_bytes : PROBE_SAMPLE_BYTES,
+		.live = sampling->live,
+	};
+
+	bpf_map_update_elem(bpf_object__find_map_fd_by_name(sampling->object, "sample_settings"),
+			    &(uint32_t){0}, &settings, BPF_ANY);
+}
+
+static struct sample make_sample(const struct sampled_process *process,
+				 const struct ht_native_sample *record, size_t size)
+{
+	struct profile *profile = process->sampling->profile;
+	const struct heap_plan *heap = record->heap ? heap_by_id(record->heap) : NULL;
+	struct sample sample = {
+		.process_id = process->id,
+		.tid = (pid_t)record->event.header.tid,
+		.heap = heap ? heap->name : "otel_memory",
+		.source = heap ? heap_source_name(heap->source) : NULL,
+		.stack = unwind(profile, process->space, record, size - sizeof(*record)),
+		.weights = {(double)record->weight / (double)MAX(record->size, 1),
+			    (double)record->weight},
+		.relative = record->origin == HT_FROM_PROBE,
+	};
+
+	if (record->origin == HT_FROM_PROGRAM) {
+		profile_drop_native_heaps(profile, process->id);
+		profile_note(profile, "a program has otel_memory probes: its native bytes are "
+				      "those that its own samples stand for");
+	}
+	return sample;
+}
+
+static void remember(GHashTable *table, const struct block *block)
+{
+	g_hash_table_add(table, g_memdup2(block, sizeof(*block)));
+}
+
+void native_decode(struct native *native, const struct sampled_process *process,
+		   const struct ht_sample *record, size_t size)
+{
+	const struct ht_native_event *event = (const void *)record;
+	struct block block = {event->address, event->exec_count, {.process_id = process->id}};
+	struct block call = {record->tid, event->exec_count, {.process_id = process->id}};
+	const struct block *pending;
+
+	switch (event->type) {
+	case HT_NATIVE_ALLOCATED:
+		block.sample = call.sample = make_sample(process, (const void *)record, size);
+		profile_add(native->sampling->profile, &block.sample, 1);
+		if (native->sampling->live && block.sample.relative)
+			remember(native->calls, &call);
+		else if (native->sampling->live && block.address)
+			remember(native->blocks, &block);
+		break;
+	case HT_NATIVE_RETURNED:
+		pending = g_hash_table_lookup(native->calls, &call);
+		if (pending) {
+			block.sample = pending->sample;
+			remember(native->blocks, &block);
+			g_hash_table_remove(native->calls, &call);
+		}
+		break;
+	default:
+		g_hash_table_remove(native->blocks, &block);
+	}
+}
+
+void native_finish(struct native *native)
+{
+	GHashTableIter each;
+	void *block;
+
+	for (g_hash_table_iter_init(&each, native->blocks);
+	     g_hash_table_iter_next(&each, &block, NULL);) {
+		struct sample sample = ((struct block *)block)->sample;
+
+		sample.weights = (struct weights){.live_objects = sample.weights.objects,
+						  .live_bytes = sample.weights.bytes};
+		profile_add(native->sampling->profile, &sample, 0);
+	}
+}

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * The tracer's callbacks must not wait, so they only queue what happened. The profiler's thread
+ * merges that queue with the ring by time: a record meets the process as it was when it was made.
+ */
+#include "profile/profiler.h"
+
+#include "profile/native/native.h"
+#include "profile/space.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#define DRAIN_US 10000
+
+/* One sampler at work in one process. */
+struct attachment {
+	const struct sampler *sampler;
+	const struct instance *instance; /* only to be compared */
+	void *state;
+};
+
+struct process {
+	struct sampled_process public;
+	GArray *attachments;
+};
+
+struct event {
+	uint64_t time_ns;
+	struct process *process;
+	GArray *regions;	      /* the process has changed; or else */
+	struct attachment attachment; /* has begun or, without a state, ended */
+};
+
+struct profiler {
+	struct sampling sampling;
+	struct modules *modules;
+	struct native *native;
+	GPtrArray *adapters;
+	GAsyncQueue *events;
+	GThread *thread;
+	atomic_bool stopping;
+	_Atomic uint64_t samples;
+	int status_map;
+	/* The tracer's side. */
+	GPtrArray *processes;
+	GHashTable *announced; /* by slot */
+	/* The profiler's side. */
+	struct ring_buffer *ring;
+	struct event *next_event;
+	uint64_t drain_ns;
+	GHashTable *by_slot;
+	GPtrArray *attached; /* processes that have attachments */
+};
+
+static void post(struct profiler *profiler, struct event event)
+{
+	event.time_ns = clock_ns(CLOCK_MONOTONIC);
+	g_async_queue_push(profiler->events, g_memdup2(&event, sizeof(event)));
+}
+
+static void on_loaded(void *context, struct bpf_object *object)
+{
+	struct profiler *profiler = context;
+
+	profiler->sampling.object = object;
+	profiler->status_map = bpf_object__find_map_fd_by_name(object, "sample_status");
+	native_configure(profiler->native);
+}
+
+static void on_process_changed(void *context, uint32_t slot, uint64_t id, pid_t pid)
+{
+	struct profiler *profiler = context;
+	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
+
+	if (!process || process->public.id != id) {
+		process = g_new(struct process, 1);
+		process->public = (struct sampled_process){&profiler->sampling, id, slot, pid,
+							   space_new(profiler->modules, pid)};
+		process->attachments = g_array_new(FALSE, FALSE, sizeof(struct attachment));
+		g_ptr_array_add(profiler->processes, process);
+		g_hash_table_insert(profiler->announced, GUINT_TO_POINTER(slot), process);
+	}
+	post(profiler, (struct event){.process = process,
+				      .regions = space_read(process->public.space)});
+}
+
+static void on_instance_changed(void *context, uint32_t slot, struct instance *instance, bool bound)
+{
+	struct profiler *profiler = context;
+	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
+
+	for (const struct sampler *const *sampler = samplers_all(); process && *sampler; sampler++) {
+		struct attachment attachment = {*sampler, instance, NULL};
+
+		if ((*sampler)->adapter != instance->plan->adapter)
+			continue;
+		if (bound)
+			attachment.state = (*sampler)->attach(&process->public, instance);
+		if (!bound || attachment.state)
+			post(profiler, (struct event){.process = process, .attachment = attachment});
+	}
+}
+
+/* With a NULL `instance`, all of them. */
+static void detach(struct profiler *profiler, struct process *process,
+		   const struct instance *instance)
+{
+	for (unsigned i = process->attachments->len; i--;) {
+		struct attachment *attachment =
+			&g_array_index(process->attachments, struct attachment, i);
+
+		if (instance && attachment->instance != instance)
+			continue;
+		attachment->sampler->finish(attachment->state);
+		g_array_remove_index(process->attachments, i);
+	}
+	if (!process->attachments->len)
+		g_ptr_array_remove_fast(profiler->attached, process);
+}
+
+static void apply(struct profiler *profiler, const struct event *event)
+{
+	struct process *process = event->process;
+
+	if (event->regions) {
+		g_hash_table_insert(profiler->by_slot, GUINT_TO_POINTER(process->public.slot),
+				    process);
+		space_update(process->public.space, event->regions);
+	} else if (event->attachment.state) {
+		if (!process->attachments->len)
+			g_ptr_array_add(profiler->attached, process);
+		g_array_append_val(process->attachments, event->attachment);
+	} else {
+		detach(profiler, process, event->attachment.instance);
+	}
+}
+
+static void catch_up(struct profiler *profiler, uint64_t time_ns)
+{
+	for (;;) {
+		if (!profiler->next_event)
+			profiler->next_event = g_async_queue_try_pop(profiler->events);
+		if (!profiler->next_event || profiler->next_event->time_ns > time_ns)
+			return;
+		apply(profiler, profiler->next_event);
+		g_clear_pointer(&profiler->next_event, g_free);
+	}
+}
+
+static bool deliver(struct profiler *profiler, const struct ht_sample *record, size_t size)
+{
+	struct process *process =
+		g_hash_table_lookup(profiler->by_slot, GUINT_TO_POINTER(record->slot));
+
+	if (!process)
+		return false;
+	if (record->kind == HT_SAMPLE_NATIVE) {
+		native_decode(profiler->native, &process->public, record, size);
+		return true;
+	}
+	array_for_each(const struct attachment, attachment, process->attachments) {
+		if (attachment->sampler->kind == record->kind && attachment->sampler->decode) {
+			attachment->sampler->decode(attachment->state, record, size);
+			return true;
+		}
+	}
+	return false;
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+	struct profiler *profiler = context;
+	const struct ht_sample *record = data;
+
+	catch_up(profiler, record->time_ns);
+	/* Sites fire before the tracer tells of the instance that they belong to. */
+	if (!deliver(profiler, record, size)) {
+		catch_up(profiler, UINT64_MAX);
+		deliver(profiler, record, size);
+	}
+	/* A ring that never runs dry must not keep the polls, or the end, waiting. */
+	return record->time_ns > profiler->drain_ns ? -EINTR : 0;
+}
+
+static void drain(struct profiler *profiler)
+{
+	profiler->drain_ns = clock_ns(CLOCK_MONOTONIC);
+	ring_buffer__consume(profiler->ring);
+	catch_up(profiler, profiler->drain_ns);
+	profiler->samples = profile_sample_count(profiler->sampling.profile);
+}
+
+static void *work(void *context)
+{
+	struct profiler *profiler = context;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	while (!profiler->stopping) {
+		drain(profiler);
+		list_for_each(struct process, process, profiler->attached) {
+			array_for_each(const struct attachment, attachment, process->attachments) {
+				if (attachment->sampler->poll)
+					attachment->sampler->poll(attachment->state);
+			}
+		}
+		g_usleep(DRAIN_US);
+	}
+	drain(profiler);
+	while (profiler->attached->len)
+		detach(profiler, profiler->attached->pdata[0], NULL);
+	return NULL;
+}
+
+static void process_free(void *data)
+{
+	struct process *process = data;
+
+	space_free(process->public.space);
+	g_array_unref(process->attachments);
+	g_free(process);
+}
+
+static void event_free(void *data)
+{
+	struct event *event = data;
+
+	if (event && event->regions)
+		g_array_unref(event->regions);
+	g_free(event);
+}
+
+struct profiler *profiler_new(bool live, uint64_t sample_bytes, struct tracer_options *tracing)
+{
+	struct profiler *profiler = g_new0(struct profiler, 1);
+
+	profiler->sampling = (struct sampling){profile_new(live), NULL, live, sample_bytes};
+	profiler->modules = modules_new();
+	profiler->adapters = g_ptr_array_new();
+	profiler->native = native_new(&profiler->sampling, profiler->adapters);
+	for (const struct sampler *const *sampler = samplers_all(); *sampler; sampler++)
+		g_ptr_array_add(profiler->adapters, (void *)(*sampler)->adapter);
+	g_ptr_array_add(profiler->adapters, NULL);
+	profiler->events = g_async_queue_new_full(event_free);
+	profiler->processes = g_ptr_array_new_with_free_func(process_free);
+	profiler->announced = g_hash_table_new(NULL, NULL);
+	profiler->by_slot = g_hash_table_new(NULL, NULL);
+	profiler->attached = g_ptr_array_new();
+	tracing->request.samplers = (const struct adapter *const *)profiler->adapters->pdata;
+	tracing->keep_exited = true;
+	tracing->observer = (struct tracer_observer){
+		.context = profiler,
+		.loaded = on_loaded,
+		.process_changed = on_process_changed,
+		.instance_changed = on_instance_changed,
+	};
+	return profiler;
+}
+
+int profiler_start(struct profiler *profiler)
+{
+	int ring = bpf_object__find_map_fd_by_name(profiler->sampling.object, "sample_ring");
+
+	profiler->ring = ring_buffer__new(ring, on_record, profiler, NULL);
+	if (!profiler->ring)
+		return fail(-ENOMEM, "cannot map the ring of samples: %s", g_strerror(errno));
+	profiler->thread = g_thread_new("profiler", work, profiler);
+	return 0;
+}
+
+uint64_t profiler_samples(const struct profiler *profiler)
+{
+	return profiler->samples;
+}
+
+uint64_t profiler_lost_samples(const struct profiler *profiler)
+{
+	struct ht_sample_status status = {0};
+
+	bpf_map_lookup_elem(profiler->status_map, &(uint32_t){0}, &status);
+	return status.lost;
+}
+
+const struct profile_report *profiler_finish(struct profiler *profiler, struct snapshot *snapshot)
+{
+	profiler->stopping = true;
+	g_thread_join(profiler->thread);
+	snapshot->lost.samples = profiler_lost_samples(profiler);
+	native_finish(profiler->native);
+	modules_name_frames(profiler->modules, profiler->sampling.profile);
+	return profile_finish(profiler->sampling.profile, snapshot);
+}
+
+void profiler_free(struct profiler *profiler)
+{
+	ring_buffer__free(profiler->ring);
+	event_free(profiler->next_event);
+	g_async_queue_unref(profiler->events);
+	g_ptr_array_unref(profiler->attached);
+	g_hash_table_unref(profiler->by_slot);
+	g_hash_table_unref(profiler->announced);
+	g_ptr_array_unref(profiler->processes);
+	g_ptr_array_unref(profiler->adapters);
+	native_free(profiler->native);
+	modules_free(profiler->modules);
+	profile_free(profiler->sampling.profile);
+	g_free(profiler);
+}
