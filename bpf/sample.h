@@ -16,7 +16,7 @@
 
 /* A thread's sampled call that has not returned yet. */
 struct sample_call {
-	__u64 stack_pointer; /* 0 if there is none */
+	__u64 stack_pointer;  /* 0 if there is none */
 	__u64 result_address; /* of posix_memalign() */
 };
 
@@ -127,8 +127,8 @@ static __always_inline bool sample_take(struct pt_regs *ctx, const struct hit *h
 }
 
 /* For each call that a probe has counted. Returns the time that a sample took. */
-static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs *ctx, const struct hit *hit,
-							 __u64 size)
+static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs *ctx,
+								  const struct hit *hit, __u64 size)
 {
 	__u32 zero = 0, slot = hit->thread->slot;
 	const struct ht_native_settings *settings = bpf_map_lookup_elem(&sample_settings, &zero);
@@ -146,8 +146,8 @@ static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs
 		call->stack_pointer = 0;
 	ht_pace_relax(pace, bpf_ktime_get_ns());
 	chance = ht_pace_choose(pace, settings->least_mean,
-				hit->process->budgeted ? SAMPLE_BUDGETED_STEPS : HT_PACE_STEPS, size,
-				random);
+				hit->process->budgeted ? SAMPLE_BUDGETED_STEPS : HT_PACE_STEPS,
+				size, random);
 	if (!chance)
 		return 0;
 	begin_ns = bpf_ktime_get_ns();

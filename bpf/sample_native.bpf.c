@@ -84,7 +84,8 @@ int sample_return(struct pt_regs *ctx)
 	if (!ended.stack_pointer)
 		return 0;
 	if (ended.result_address && !(__u32)key.address)
-		bpf_probe_read_user(&key.address, sizeof(key.address), (void *)ended.result_address);
+		bpf_probe_read_user(&key.address, sizeof(key.address),
+				    (void *)ended.result_address);
 	/* Below the first page lie NULL and the error numbers of posix_memalign(). */
 	if (key.address < 4096)
 		return 0;

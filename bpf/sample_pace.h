@@ -34,7 +34,8 @@ static inline __u64 ht_sample_chance(__u64 size, __u64 mean)
 
 	if (size >= HT_CERTAIN_MEANS * mean)
 		return HT_CERTAIN;
-	/* The chance q of 1/256 of the size is about its share; that of twice as much is 2q - q^2. */
+	/* The chance q of 1/256 of the size is about its share; that of twice as much is 2q - q^2.
+	 */
 	scaled = (size << HT_CHANCE_BITS) / mean;
 	for (int halvings = 8; halvings > 0; halvings--)
 		scaled -= scaled * scaled >> (HT_CHANCE_BITS + halvings + 1);

@@ -44,7 +44,8 @@ static void *table(const struct link_map *object, ElfW(Sxword) tag)
 
 		/* glibc relocates these in place, except in the vDSO. musl never does. */
 		if (entry->d_tag == tag)
-			return (void *)(address < object->l_addr ? address + object->l_addr : address);
+			return (void *)(address < object->l_addr ? address + object->l_addr
+								 : address);
 	}
 	return NULL;
 }
@@ -81,7 +82,8 @@ static uint32_t find_by_gnu_hash(const struct tables *tables, const char *name)
 
 	for (const char *letter = name; *letter; letter++)
 		hash = hash * 33 + (unsigned char)*letter;
-	for (uint32_t index = header->buckets ? buckets[hash % header->buckets] : 0; index; index++) {
+	for (uint32_t index = header->buckets ? buckets[hash % header->buckets] : 0; index;
+	     index++) {
 		if ((hashes[index] | 1) == (hash | 1))
 			best = better(tables, best, index, name);
 		if (hashes[index] & 1)

@@ -37,10 +37,10 @@ struct weights {
 };
 
 struct sample {
-	uint64_t process_id; /* as in snapshots */
-	pid_t tid;	     /* 0 if unknown: it is then scaled with the whole heap */
-	const char *heap;    /* a heap_report's name; a static or interned string */
-	const char *source;  /* a heap_report's source. Either may be NULL, to match any */
+	uint64_t process_id;	   /* as in snapshots */
+	pid_t tid;		   /* 0 if unknown: it is then scaled with the whole heap */
+	const char *heap;	   /* a heap_report's name; a static or interned string */
+	const char *source;	   /* a heap_report's source. Either may be NULL, to match any */
 	const struct stack *stack; /* NULL if it has none, though it may have a type */
 	const char *type;	   /* as its language spells it, or NULL; it is copied */
 	struct weights weights;

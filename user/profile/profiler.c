@@ -83,8 +83,8 @@ static void on_process_changed(void *context, uint32_t slot, uint64_t id, pid_t 
 		g_ptr_array_add(profiler->processes, process);
 		g_hash_table_insert(profiler->announced, GUINT_TO_POINTER(slot), process);
 	}
-	post(profiler, (struct event){.process = process,
-				      .regions = space_read(process->public.space)});
+	post(profiler,
+	     (struct event){.process = process, .regions = space_read(process->public.space)});
 }
 
 static void on_instance_changed(void *context, uint32_t slot, struct instance *instance, bool bound)
@@ -92,7 +92,8 @@ static void on_instance_changed(void *context, uint32_t slot, struct instance *i
 	struct profiler *profiler = context;
 	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
 
-	for (const struct sampler *const *sampler = samplers_all(); process && *sampler; sampler++) {
+	for (const struct sampler *const *sampler = samplers_all(); process && *sampler;
+	     sampler++) {
 		struct attachment attachment = {*sampler, instance, NULL};
 
 		if ((*sampler)->adapter != instance->plan->adapter)
@@ -100,7 +101,8 @@ static void on_instance_changed(void *context, uint32_t slot, struct instance *i
 		if (bound)
 			attachment.state = (*sampler)->attach(&process->public, instance);
 		if (!bound || attachment.state)
-			post(profiler, (struct event){.process = process, .attachment = attachment});
+			post(profiler,
+			     (struct event){.process = process, .attachment = attachment});
 	}
 }
 

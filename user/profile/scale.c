@@ -159,8 +159,8 @@ static void scale_heap(const struct scaling *scaling, GPtrArray *tallies)
 	array_for_each(const struct thread_report, thread, scaling->heap->threads) {
 		double bytes = (double)thread->total.bytes, calls = (double)thread->total.calls;
 		bool few = samples > 0 && bytes * samples < FEW_SAMPLES * (double)total->bytes;
-		struct group *group = bytes > 0 && by_thread && !few ? group_of(groups, thread->tid)
-								     : pool;
+		struct group *group =
+			bytes > 0 && by_thread && !few ? group_of(groups, thread->tid) : pool;
 
 		pool->bytes -= bytes;
 		pool->calls -= calls;

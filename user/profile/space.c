@@ -63,8 +63,9 @@ static int region_compare(const void *left, const void *right)
 
 static struct region *find(const GArray *regions, const struct region *key)
 {
-	return regions->len ? bsearch(key, regions->data, regions->len, sizeof(*key), region_compare)
-			    : NULL;
+	return regions->len
+		       ? bsearch(key, regions->data, regions->len, sizeof(*key), region_compare)
+		       : NULL;
 }
 
 /* Old regions stay unless they are covered: the process may be gone, with samples still to come. */

@@ -92,8 +92,12 @@ static void set_labels(struct writer *writer, Pprof__Sample *sample, const struc
 	const struct {
 		const char *key, *value;
 	} labels[] = {
-		{"allocation class", row->type}, {"thread", row->thread}, {"tid", tid},
-		{"heap", row->heap},		 {"comm", row->comm},	  {"pid", pid},
+		{"allocation class", row->type},
+		{"thread", row->thread},
+		{"tid", tid},
+		{"heap", row->heap},
+		{"comm", row->comm},
+		{"pid", pid},
 	};
 
 	sample->labels = own(writer, g_new(Pprof__Label *, G_N_ELEMENTS(labels)));
@@ -204,7 +208,8 @@ void profile_write_pprof(GString *out, const struct profile_report *report)
 	set_header(&writer, &profile, report);
 	profile.samples = own(&writer, g_new(Pprof__Sample *, report->rows->len));
 	array_for_each(const struct profile_row, row, report->rows)
-		profile.samples[profile.n_samples++] = make_sample(&writer, row, profile.n_measures);
+		profile.samples[profile.n_samples++] =
+			make_sample(&writer, row, profile.n_measures);
 	profile.n_texts = texts->len;
 	profile.texts = (char **)texts->pdata;
 	profile.n_functions = functions->len;

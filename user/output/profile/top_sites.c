@@ -25,8 +25,8 @@ char *profile_summary(const struct profile_report *report)
 	return g_strdup_printf("%s allocated in %s; %" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64
 			       " with a cut stack; %.1f%% of the bytes have no sampled stack",
 			       short_number(UNIT_BYTES, report->bytes).text,
-			       short_number(UNIT_NS, (double)report->duration_ns).text, report->samples,
-			       report->lost_samples, report->cut_stacks,
+			       short_number(UNIT_NS, (double)report->duration_ns).text,
+			       report->samples, report->lost_samples, report->cut_stacks,
 			       100 * report->bytes_without_stack / MAX(report->bytes, 1));
 }
 
@@ -36,9 +36,9 @@ static void append_name(GString *out, const char *raw)
 	g_autofree char *name = text_printable(raw);
 
 	if (g_utf8_strlen(name, -1) > MAX_NAME_CHARACTERS)
-		g_string_append_printf(out, "%.*s...",
-				       (int)(g_utf8_offset_to_pointer(name, MAX_NAME_CHARACTERS) - name),
-				       name);
+		g_string_append_printf(
+			out, "%.*s...",
+			(int)(g_utf8_offset_to_pointer(name, MAX_NAME_CHARACTERS) - name), name);
 	else
 		g_string_append(out, name);
 }
@@ -107,11 +107,11 @@ static void append_entry(GString *out, const struct profile_report *report,
 		g_string_append_printf(out, "%7s %7s ",
 				       short_number(UNIT_BYTES, weights->live_bytes).text,
 				       short_number(UNIT_COUNT, weights->live_objects).text);
-	g_string_append_printf(out, "%9s %5.1f%% %7s  %s\n",
-			       short_number(UNIT_BYTES, weights->bytes).text,
-			       100 * weights->bytes / MAX(report->bytes, 1),
-			       weights->objects > 0 ? short_number(UNIT_COUNT, weights->objects).text : "?",
-			       entry->name);
+	g_string_append_printf(
+		out, "%9s %5.1f%% %7s  %s\n", short_number(UNIT_BYTES, weights->bytes).text,
+		100 * weights->bytes / MAX(report->bytes, 1),
+		weights->objects > 0 ? short_number(UNIT_COUNT, weights->objects).text : "?",
+		entry->name);
 }
 
 static void append_ranking(GString *out, const struct profile_report *report, const char *title,

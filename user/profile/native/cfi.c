@@ -8,8 +8,8 @@
 #define MAX_TABLE_BYTES (128ULL << 20)
 
 /* By DWARF number, from the x86-64 psABI. */
-static const uint8_t registers[] = {HT_RAX, HT_RDX, HT_RCX, HT_RBX, HT_RSI, HT_RDI,
-				    HT_RBP, HT_RSP, HT_R8,  HT_R9,  HT_R10, HT_R11,
+static const uint8_t registers[] = {HT_RAX, HT_RDX, HT_RCX, HT_RBX, HT_RSI,    HT_RDI,
+				    HT_RBP, HT_RSP, HT_R8,  HT_R9,  HT_R10,    HT_R11,
 				    HT_R12, HT_R13, HT_R14, HT_R15, CFI_RETURN};
 
 struct cfi {
@@ -120,7 +120,8 @@ static bool compile_frame(Dwarf_Frame *frame, struct cfi_rules *rules)
 
 		if (dwarf_frame_register(frame, number, room, &operations, &count))
 			return false;
-		/* libdw 0.188 does not know that rbx is preserved, so all are unless said otherwise. */
+		/* libdw 0.188 does not know that rbx is preserved, so all are unless said
+		 * otherwise. */
 		if (count || reg == CFI_RETURN)
 			rules->values[reg] = compile(operations, count, true);
 		else

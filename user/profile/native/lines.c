@@ -25,8 +25,8 @@ static bool for_each_inside(struct walk *walk, Dwarf_Die *entry, visit_fn *visit
 	Dwarf_Addr base, start, end;
 	bool any = false;
 
-	for (ptrdiff_t next = 0;
-	     walk->steps_left-- > 0 && (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;) {
+	for (ptrdiff_t next = 0; walk->steps_left-- > 0 &&
+				 (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;) {
 		/* The linker leaves code that it has discarded at 0. */
 		unsigned first = start ? locations_find(walk->locations, start) : UINT_MAX;
 		unsigned last = locations_find(walk->locations, end);

@@ -14,9 +14,10 @@
 
 /* Functions whose first argument is a block that they free or move. */
 static const char *const releasers[] = {
-	"free",	   "cfree",    "free_sized", "free_aligned_sized", "realloc",  "reallocarray",
-	"rallocx", "dallocx",  "sdallocx",   "delete",		   "deletearray", "delete_sized",
-	"reallocn", "realloc_aligned", "rezalloc", "recalloc", "free_size", "free_aligned",
+	"free",		"cfree",	"free_sized",	"free_aligned_sized", "realloc",
+	"reallocarray", "rallocx",	"dallocx",	"sdallocx",	      "delete",
+	"deletearray",	"delete_sized", "reallocn",	"realloc_aligned",    "rezalloc",
+	"recalloc",	"free_size",	"free_aligned",
 };
 static const char *const prefixes[] = {"je_", "_rjem_", "tc_", "mi_", "__libc_"};
 

@@ -127,8 +127,8 @@ struct location *module_location(struct module *module, uint64_t address)
 
 	/* Debug files are found now, while a container's mounts are likely to be there still. */
 	if (!module->locations) {
-		module->locations = g_hash_table_new_full(g_int64_hash, g_int64_equal, location_free,
-							  NULL);
+		module->locations =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, location_free, NULL);
 		module->is_preload = preload_is_library(module->binary);
 		debug_files_find(module);
 		module->cfi = cfi_new(module);

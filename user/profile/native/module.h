@@ -25,7 +25,7 @@ struct module {
 	/* The rest is set at the first location. */
 	GHashTable *locations;
 	bool is_preload;
-	struct binary *debug; /* the separate debug file, or NULL */
+	struct binary *debug;	     /* the separate debug file, or NULL */
 	struct binary *shared_debug; /* the file that dwz moved common entries to, or NULL */
 	struct cfi *cfi;
 };

@@ -37,8 +37,9 @@ char *names_demangle(const char *symbol)
 	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append_piece, &demangling))
 		return g_string_free(demangling.name, FALSE);
 	g_string_truncate(demangling.name, 0);
-	return g_string_free(demangling.name, !cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS,
-									  append_piece, &demangling));
+	return g_string_free(
+		demangling.name,
+		!cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS, append_piece, &demangling));
 }
 
 /* Without the version, and without the mark of a piece or copy that the compiler made. */
@@ -109,8 +110,9 @@ void names_from_symbols(const struct module *module, GPtrArray *locations, struc
 		choose_symbols(module->debug, locations, best);
 	for (unsigned i = 0; i < locations->len; i++) {
 		struct location *location = locations->pdata[i];
-		g_autofree char *name = best[i] ? function_name(best[i]->name)
-						: nameless_function(module->binary, location->address);
+		g_autofree char *name =
+			best[i] ? function_name(best[i]->name)
+				: nameless_function(module->binary, location->address);
 
 		location->frame.function = profile_text(profile, name);
 	}

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Samples of native allocators. Their sites belong to several plans, so this is no struct sampler. */
+/* Samples of native allocators. Their sites belong to several plans, so this is no struct sampler.
+ */
 #pragma once
 
 #include "bpf/sample_native_types.h"

@@ -97,7 +97,8 @@ const struct stack *unwind(struct profile *profile, struct space *space,
 			frames[depth++] = unknown;
 		}
 		if (known ? rules.values[CFI_RETURN].base == CFI_UNDEFINED
-			  : sample->stack_top - cursor.values[HT_STACK_POINTER] <= OUTERMOST_BYTES &&
+			  : sample->stack_top - cursor.values[HT_STACK_POINTER] <=
+					    OUTERMOST_BYTES &&
 				    depth) {
 			whole = true;
 			break;
