@@ -55,7 +55,7 @@ struct figure figure_quantile(const struct pause_stats *stats, double quantile)
 
 static int decimals(double value, const struct step *step)
 {
-	if (step->size == 1 && (value == floor(value) || *step->suffix))
+	if (step->size == 1 && value == floor(value))
 		return 0;
 	return value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
 }

@@ -1,0 +1,1 @@
+$(BUILD)/tests/unit/test_options: $(addprefix $(BUILD)/user/cli/,options.o usage.o values.o)
