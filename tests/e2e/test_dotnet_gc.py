@@ -1,7 +1,7 @@
 """CoreCLR's pauses, survivors and regions against the figures of its GC class."""
 
+import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -204,7 +204,7 @@ def damaged_copy(version, folder, old, new):
     shutil.copytree(home / "host", folder / "host")
     [framework] = home.glob("shared/Microsoft.NETCore.App/*")
     copy = folder / framework.relative_to(home)
-    shutil.copytree(framework, copy, copy_function=lambda source, link: Path(link).symlink_to(source))
+    shutil.copytree(framework, copy, copy_function=os.symlink)
     library = copy / "libcoreclr.so"
     contents = library.read_bytes()
     assert old in contents and len(old) == len(new)
