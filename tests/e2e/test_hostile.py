@@ -16,6 +16,7 @@ import pytest
 import jvm
 from harness import BUILD, ROOT, Process, Stat, runtime, tool, workload
 from native import Native, counts
+from profiles import Profiling
 from targets import RUNTIME_BINARIES
 
 # A sanitizer keeps freed memory for a while.
@@ -119,6 +120,32 @@ def test_binary_that_changes_while_it_is_read(name, tmp_path):
         done.set()
         writer.join()
     mapper.finish()
+
+
+@pytest.mark.parametrize("link", ["inside", "absolute", "relative", "magic"])
+def test_path_in_a_container_cannot_lead_outside(link, tmp_path):
+    """Only the debug file names job_run, and the container's link to that file may point out."""
+    root = tmp_path / "container"
+    (root / "proc").mkdir(parents=True)
+    debug = (root if link == "inside" else tmp_path) / "hidden" / "program.debug"
+    debug.parent.mkdir()
+    program = workload("native/musl-static")
+    subprocess.check_call(["objcopy", "--only-keep-debug", program, debug])
+    subprocess.check_call(["objcopy", "--strip-debug", "--strip-symbol=job_run",
+                           f"--add-gnu-debuglink={debug}", program, root / "program"])
+    (root / debug.name).symlink_to({"inside": "/hidden/program.debug",
+                                    "absolute": debug,
+                                    "relative": "../hidden/program.debug",
+                                    "magic": f"/proc/self/root{debug}"}[link])
+    enter = f"mount -t proc proc {root}/proc && exec chroot {root} /program"
+    target = Native(Process("unshare", "--mount", "sh", "-c", enter))
+    tid = target.thread()
+    run = Profiling("--exact", "--sample-bytes", "4k", "-p", target.pid)
+    target.run(tid, count=1000, min=1000)
+    profile = run.profile()
+
+    assert profile.within("worker_main")
+    assert bool(profile.within("job_run")) == (link == "inside")
 
 
 # Each of these says "ready", and then waits.

@@ -18,11 +18,6 @@ COMMAND_LINES = [
 ]
 
 
-@pytest.fixture
-def corpus(tmp_path):
-    return tmp_path
-
-
 def fuzz(name, corpus, runs, *options, binary=""):
     seconds = os.environ.get("FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
@@ -34,24 +29,25 @@ def fuzz(name, corpus, runs, *options, binary=""):
     assert result.returncode == 0, f"FUZZ_BINARY={binary}\n{result.stderr[-6000:]}"
 
 
-def test_binary(corpus):
+@pytest.mark.parametrize("fuzzer", ["binary", "frames"])
+def test_whole_files(fuzzer, tmp_path):
     for name in ("odd/freestanding-64", "odd/exceptions", "native/musl-static"):
-        shutil.copy(workload(name), corpus)
-    shutil.copy(BUILD / "libheaptop-preload.so", corpus)
-    fuzz("binary", corpus, 3000)
+        shutil.copy(workload(name), tmp_path)
+    shutil.copy(BUILD / "libheaptop-preload.so", tmp_path)
+    fuzz(fuzzer, tmp_path, 3000)
 
 
-def test_options(corpus):
+def test_options(tmp_path):
     for number, line in enumerate(COMMAND_LINES):
-        (corpus / str(number)).write_text(line.replace(" ", "\n"))
-    fuzz("options", corpus, 20_000)
+        (tmp_path / str(number)).write_text(line.replace(" ", "\n"))
+    fuzz("options", tmp_path, 20_000)
 
 
 @pytest.mark.parametrize("name", RUNTIME_BINARIES)
-def test_reads(name, corpus):
-    fuzz("reads", corpus, 15, "-len_control=0", "-max_len=64", binary=RUNTIME_BINARIES[name]())
+def test_reads(name, tmp_path):
+    fuzz("reads", tmp_path, 15, "-len_control=0", "-max_len=64", binary=RUNTIME_BINARIES[name]())
 
 
 @pytest.mark.parametrize("name", RUNTIME_BINARIES)
-def test_memory(name, corpus):
-    fuzz("memory", corpus, 1000, "-use_value_profile=1", binary=RUNTIME_BINARIES[name]())
+def test_memory(name, tmp_path):
+    fuzz("memory", tmp_path, 1000, "-use_value_profile=1", binary=RUNTIME_BINARIES[name]())
