@@ -17,23 +17,23 @@
 #define EXPORT __attribute__((visibility("default")))
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* The forms of operator new and operator delete, by their mangled names. */
-#define FOR_EACH_NEW(apply)                                                                        \
-	apply(_Znwm) apply(_Znam) apply(_ZnwmRKSt9nothrow_t) apply(_ZnamRKSt9nothrow_t)            \
-		apply(_ZnwmSt11align_val_t) apply(_ZnamSt11align_val_t)                            \
-			apply(_ZnwmSt11align_val_tRKSt9nothrow_t)                                  \
-				apply(_ZnamSt11align_val_tRKSt9nothrow_t)
-#define FOR_EACH_DELETE(apply)                                                                     \
-	apply(_ZdlPv) apply(_ZdaPv) apply(_ZdlPvm) apply(_ZdaPvm) apply(_ZdlPvRKSt9nothrow_t)      \
-		apply(_ZdaPvRKSt9nothrow_t) apply(_ZdlPvSt11align_val_t)                           \
-			apply(_ZdaPvSt11align_val_t) apply(_ZdlPvmSt11align_val_t)                 \
-				apply(_ZdaPvmSt11align_val_t)                                      \
-					apply(_ZdlPvSt11align_val_tRKSt9nothrow_t)                 \
-						apply(_ZdaPvSt11align_val_tRKSt9nothrow_t)
-#define FOR_EACH_ENTRY(apply)                                                                      \
-	apply(malloc) apply(calloc) apply(realloc) apply(reallocarray) apply(free)                 \
-		apply(posix_memalign) apply(aligned_alloc) apply(memalign) apply(valloc)           \
-			apply(pvalloc) FOR_EACH_NEW(apply) FOR_EACH_DELETE(apply)
+/* The entry points. The forms of operator new and operator delete go by their mangled names. */
+/* clang-format off */
+#define FOR_EACH_NEW(apply) \
+	apply(_Znwm) apply(_Znam) apply(_ZnwmRKSt9nothrow_t) apply(_ZnamRKSt9nothrow_t) \
+	apply(_ZnwmSt11align_val_t) apply(_ZnamSt11align_val_t) \
+	apply(_ZnwmSt11align_val_tRKSt9nothrow_t) apply(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define FOR_EACH_DELETE(apply) \
+	apply(_ZdlPv) apply(_ZdaPv) apply(_ZdlPvm) apply(_ZdaPvm) \
+	apply(_ZdlPvRKSt9nothrow_t) apply(_ZdaPvRKSt9nothrow_t) \
+	apply(_ZdlPvSt11align_val_t) apply(_ZdaPvSt11align_val_t) \
+	apply(_ZdlPvmSt11align_val_t) apply(_ZdaPvmSt11align_val_t) \
+	apply(_ZdlPvSt11align_val_tRKSt9nothrow_t) apply(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define FOR_EACH_ENTRY(apply) \
+	apply(malloc) apply(calloc) apply(realloc) apply(reallocarray) apply(free) \
+	apply(posix_memalign) apply(aligned_alloc) apply(memalign) apply(valloc) apply(pvalloc) \
+	FOR_EACH_NEW(apply) FOR_EACH_DELETE(apply)
+/* clang-format on */
 
 #define ENTRY_ID(name) ENTRY_##name,
 enum entry {

@@ -1,0 +1,98 @@
+"""What a native profile costs at default settings, beside heaptrack and bcc's memleak."""
+
+import subprocess
+from pathlib import Path
+
+from harness import e2e, goal, measure, private_copy, run, scratch, seconds
+from e2e import native
+from e2e.profiles import Profiling
+
+# Waits for a line, so that a tool's start-up is not counted, and prints the command's wall time.
+TIMED = ["bash", "-c", 'echo ready; read; TIMEFORMAT="took %3R"; { time "$@"; } 2>&1', "timed"]
+
+SOURCE = """#include <map>
+#include <regex>
+int main(int, char **argv) {
+    std::map<std::string, std::regex> patterns{{argv[0], std::regex(argv[1])}};
+    return std::regex_match(argv[2], patterns[argv[3]]);
+}
+"""
+
+
+def heaptrack(*command):
+    return e2e.Process(e2e.tool("heaptrack"), "-o", scratch() / "trace", *command)
+
+
+def profile(*command):
+    return Profiling("--", *command)
+
+
+def compile_cxx():
+    folder = scratch()
+    (folder / "source.cc").write_text(SOURCE)
+    compiler = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
+    subprocess.run(["g++", "-E", "source.cc", "-o", "source.ii"], cwd=folder, check=True)
+    command = [compiler, "-quiet", "-fpreprocessed", "-O2", folder / "source.ii", "-o", "/dev/null"]
+
+    def took(launch):
+        process = launch(*TIMED, *command)
+        process.expect("ready")
+        process.send("")
+        return float(process.expect("took"))
+
+    # heaptrack does not follow children, so the shell starts it.
+    def under_heaptrack(*timed):
+        return e2e.Process(*TIMED, e2e.tool("heaptrack"), "-o", folder / "trace", *command)
+
+    wall = measure("compiling <regex> at -O2", "s", {
+        "alone": lambda: took(e2e.Process),
+        "heaptop profile --": lambda: took(profile),
+        "heaptrack": lambda: took(under_heaptrack),
+    })
+    goal("slowdown, in percent", 100 * (wall["heaptop profile --"] / wall["alone"] - 1), at_most=5)
+
+
+def kernel_headers():
+    """bcc compiles its program, and wants Debian's two header trees as one."""
+    common = next(Path("/usr/src").glob("linux-headers-*-common"), None)
+    if not common:
+        raise e2e.Missing("linux-headers-amd64 is not installed")
+    merged = scratch()
+    for tree in common, common.with_name(common.name.replace("common", "amd64")):
+        subprocess.run(["cp", "-rsT", "--update", tree, merged], stderr=subprocess.DEVNULL)
+    return merged
+
+
+def malloc_loop():
+    command = native.command("glibc")
+    libc, headers = private_copy("/lib/x86_64-linux-gnu/libc.so.6"), kernel_headers()
+
+    def pair_ns(process, attach=lambda pid: None):
+        target = native.Native(process)
+        tid = target.thread()
+        attach(target.pid)
+        tally = target.run(tid, min=16, max=512, ms=int(seconds(3) * 1000))
+        return tally["cpu_ns"] / tally["calls"]
+
+    def memleak(pid):
+        peer = e2e.Process(e2e.tool("memleak-bpfcc"), "-p", pid, "-O", libc, 1,
+                           env={"BCC_KERNEL_SOURCE": headers, "PYTHONUNBUFFERED": 1})
+        peer.expect("[")
+
+    ns = measure("malloc and free", "ns", {
+        "alone": lambda: pair_ns(e2e.Process(*command)),
+        "heaptop profile --": lambda: pair_ns(profile(*command)),
+        "heaptop profile -p": lambda: pair_ns(e2e.Process(*command),
+                                              lambda pid: Profiling("-p", pid)),
+        "heaptrack": lambda: pair_ns(heaptrack(*command)),
+        "memleak": lambda: pair_ns(e2e.Process(*command, env={"LD_LIBRARY_PATH": libc.parent}),
+                                   memleak),
+    }, rounds=3)
+    for way in "--", "-p":
+        ours = max(ns[f"heaptop profile {way}"] - ns["alone"], 0.1)
+        for peer, least in ("heaptrack", 10), ("memleak", 100):
+            goal(f"{peer}'s cost over ours with {way}", (ns[peer] - ns["alone"]) / ours,
+                 at_least=least)
+
+
+run(compile_cxx, malloc_loop)
