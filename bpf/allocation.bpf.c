@@ -24,21 +24,15 @@ int allocation(struct pt_regs *ctx)
 	__u64 count = 1;
 	__u64 size = 0;
 	struct hit hit;
+	bool nested;
 
 	if (!hit_begin(ctx, &hit))
 		return 0;
-	if (hit.site->role == HT_ROLE_NESTED_CALL) {
-		if (hit.site->condition == HT_ALWAYS ||
-		    arch_condition_holds(ctx, hit.site->condition))
-			hit.thread->nested = true;
+	nested = hit.thread->nested;
+	hit.thread->nested = hit.site->forwards && (hit.site->condition == HT_ALWAYS ||
+						    arch_condition_holds(ctx, hit.site->condition));
+	if (nested || hit.site->role == HT_ROLE_NESTED_CALL)
 		return 0;
-	}
-	/* A site can be both: the entry of a function that only passes the call on. */
-	if (hit.thread->nested) {
-		hit.thread->nested = hit.site->forwards;
-		return 0;
-	}
-	hit.thread->nested = hit.site->forwards;
 	read_argument(ctx, &hit, HT_ARG_SIZE, &size);
 	if (hit.site->args[HT_ARG_COUNT].base)
 		read_argument(ctx, &hit, HT_ARG_COUNT, &count);

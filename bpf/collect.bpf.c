@@ -98,6 +98,9 @@ int switch_watch(struct bpf_iter__task *ctx)
 		thread->watch_opened_cpu_ns = thread_missed_nothing(task, process) ? 0 : cpu_ns;
 	if (!process->watched && thread->watched)
 		thread->watched_cpu_ns += since(cpu_ns, thread->watch_opened_cpu_ns);
+	/* The last link may have gone between a nested call and its callee. */
+	if (process->watched && !thread->watched && !process->head_start)
+		thread->nested = false;
 	thread->watched = process->watched;
 	thread_stamp(thread, task, runtime_ns);
 	report(ctx, thread);

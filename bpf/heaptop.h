@@ -98,8 +98,10 @@ enum ht_pause_scope {
 struct ht_site {
 	__u64 address; /* in the ELF file's address space */
 	__u8 role;
-	__u8 condition; /* of a HT_ROLE_NESTED_CALL that is a conditional branch, or HT_ALWAYS */
-	__u8 forwards;	/* an HT_ROLE_ALLOCATION site whose own instruction is a nested call */
+	/* The instruction is a nested call, if `condition` holds. An allocation site can be one
+	 * too. */
+	__u8 forwards;
+	__u8 condition; /* of a conditional jump, or HT_ALWAYS */
 	/* The tracer fills these from the plan. */
 	__u8 emulated;
 	__u8 budgeted;

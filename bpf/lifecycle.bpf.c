@@ -85,7 +85,6 @@ static __always_inline void follow_process(struct task_struct *parent_task,
 	process->parent_slot = parent_slot;
 	process->forked = true;
 	process->anchor = pid;
-	process->start_boottime_ns = task->start_boottime;
 	process->traced_since_ns = bpf_ktime_get_ns();
 	process->unarmings = status.unarmings_done;
 	if (parent && parent->watched)
@@ -270,7 +269,7 @@ int on_thread_exit(__u64 *ctx)
 		process->exited_ns = bpf_ktime_get_ns();
 		process->exited = true;
 	}
-	was_anchor = thread->tid == process->anchor;
+	was_anchor = thread->tid == process->anchor && !(task->signal->flags & SIGNAL_GROUP_EXIT);
 	if (was_anchor)
 		process->anchor = 0;
 	if ((__sync_fetch_and_add(&process->threads, -1) == 1 && process->exited) || was_anchor)

@@ -17,12 +17,14 @@ static __always_inline struct ht_collector_key pause_key(const struct hit *hit)
 }
 
 /* The state of the site's collector, made on first use. NULL if the map is full. */
-static __always_inline struct ht_open_pause *pause_state(const struct hit *hit)
+static __always_inline struct ht_open_pause *pause_state_of(const struct hit *hit, __u32 tid)
 {
 	struct ht_open_pause none = {0};
 	struct ht_collector_key key = pause_key(hit);
-	struct ht_open_pause *open = bpf_map_lookup_elem(&open_pauses, &key);
+	struct ht_open_pause *open;
 
+	key.tid = tid;
+	open = bpf_map_lookup_elem(&open_pauses, &key);
 	if (open)
 		return open;
 	bpf_map_update_elem(&open_pauses, &key, &none, BPF_NOEXIST);
@@ -30,6 +32,11 @@ static __always_inline struct ht_open_pause *pause_state(const struct hit *hit)
 	if (!open && hit->site->role == HT_ROLE_PAUSE_END)
 		count_one(&status.lost_pauses);
 	return open;
+}
+
+static __always_inline struct ht_open_pause *pause_state(const struct hit *hit)
+{
+	return pause_state_of(hit, pause_key(hit).tid);
 }
 
 static __always_inline void pause_take_kind(const struct hit *hit, struct ht_open_pause *open)

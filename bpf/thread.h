@@ -48,6 +48,7 @@ static __always_inline struct thread *thread_enroll(struct task_struct *task, __
 		return thread;
 	thread_identify(thread, task);
 	thread->cpu_origin_ns = task->se.sum_exec_runtime;
+	process->start_boottime_ns = BPF_CORE_READ(task, group_leader, start_boottime);
 	thread->watched = process->watched;
 	thread->record.exec_count = process->exec_count;
 	thread->record.slot = slot;

@@ -51,8 +51,8 @@ typedef enum code_step code_flow_fn(void *context, const struct instruction *ins
 bool code_follow(const struct binary *binary, uint64_t entry, code_flow_fn *visit, void *context);
 
 /*
- * Visits every instruction in a known function whose `reference` is one of `addresses`. This reads
- * all of the binary's code, at about 1 GB/s: ask for everything in one call.
+ * Visits every instruction in a known function whose `reference`, `target` or moved immediate is
+ * one of `addresses`. This reads all of the binary's code: ask for everything in one call.
  */
 void code_find_references(struct binary *binary, const uint64_t *addresses, size_t count,
 			  code_visit_fn *visit, void *context);

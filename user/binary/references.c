@@ -28,6 +28,17 @@ static bool is_wanted(const struct search *search, uint64_t address)
 		       compare_u64);
 }
 
+static bool uses_wanted(const struct search *search, const struct instruction *instruction)
+{
+	const ZydisDecodedOperand *source = &instruction->operands[1];
+
+	return is_wanted(search, instruction->reference) ||
+	       is_wanted(search, instruction->target) ||
+	       (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+		source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+		is_wanted(search, source->imm.value.u));
+}
+
 static bool visit_if_wanted(void *context, const struct instruction *instruction)
 {
 	struct search *search = context;
@@ -35,7 +46,7 @@ static bool visit_if_wanted(void *context, const struct instruction *instruction
 	search->decoded_to = instruction->next;
 	if (++search->decoded > MAX_DECODED)
 		search->stopped = true;
-	else if (instruction->reference && is_wanted(search, instruction->reference))
+	else if (uses_wanted(search, instruction))
 		search->stopped = search->visit(search->context, instruction);
 	return search->stopped;
 }

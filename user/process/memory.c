@@ -4,8 +4,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-/* The kernel stops at the first page that it cannot read. */
-static size_t read_some(pid_t pid, uint64_t address, void *buffer, size_t size)
+size_t memory_read_some(pid_t pid, uint64_t address, void *buffer, size_t size)
 {
 	struct iovec local = {buffer, size};
 	struct iovec remote = {GSIZE_TO_POINTER(address), size};
@@ -16,7 +15,7 @@ static size_t read_some(pid_t pid, uint64_t address, void *buffer, size_t size)
 
 bool memory_read(pid_t pid, uint64_t address, void *buffer, size_t size)
 {
-	return read_some(pid, address, buffer, size) == size;
+	return memory_read_some(pid, address, buffer, size) == size;
 }
 
 uint64_t memory_read_word(pid_t pid, uint64_t address)
@@ -29,7 +28,7 @@ uint64_t memory_read_word(pid_t pid, uint64_t address)
 char *memory_read_string(pid_t pid, uint64_t address, size_t limit)
 {
 	g_autofree char *buffer = g_malloc(limit);
-	size_t size = read_some(pid, address, buffer, limit);
+	size_t size = memory_read_some(pid, address, buffer, limit);
 
 	return size && memchr(buffer, 0, size) ? g_strdup(buffer) : NULL;
 }

@@ -4,6 +4,8 @@
 
 #include "base/base.h"
 
+/* Stops at the first page that cannot be read, and returns how much it read. */
+size_t memory_read_some(pid_t pid, uint64_t address, void *buffer, size_t size);
 /* All of it, or false. */
 bool memory_read(pid_t pid, uint64_t address, void *buffer, size_t size);
 /* 0 if it cannot be read. */

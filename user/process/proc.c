@@ -2,11 +2,14 @@
 #include "process/proc.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 /* Fields of /proc/PID/stat, counted from the one after the name. */
 enum {
@@ -51,6 +54,14 @@ static int read_stat(pid_t pid, struct proc_status *status, bool *exiting)
 	status->kernel_thread = flags & PF_KTHREAD;
 	status->gone = *exiting && strtol(fields[STAT_THREADS], NULL, 10) <= 1;
 	return 0;
+}
+
+int proc_read_stat(pid_t pid, struct proc_status *status)
+{
+	bool exiting;
+
+	status->process = pid;
+	return read_stat(pid, status, &exiting);
 }
 
 int proc_read_status(pid_t pid, struct proc_status *status)
@@ -167,6 +178,26 @@ char *proc_mapping_link(pid_t thread, const struct mapping *mapping)
 			       mapping->end);
 }
 
+/* Opening a mapped device could set it off, so this looks first, and then opens what it saw. */
+int proc_open_mapping(pid_t thread, const struct mapping *mapping)
+{
+	g_autofree char *link = proc_mapping_link(thread, mapping);
+	int handle = open(link, O_PATH | O_CLOEXEC);
+	g_autofree char *pinned = NULL;
+	struct stat status;
+	int fd = -EINVAL;
+
+	if (handle < 0)
+		return -errno;
+	pinned = g_strdup_printf("/proc/self/fd/%d", handle);
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+		fd = open(pinned, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = fd < 0 ? -errno : fd;
+	}
+	close(handle);
+	return fd;
+}
+
 char **proc_read_cgroups(pid_t pid)
 {
 	g_autofree char *text = read_file(pid, "cgroup", NULL);
@@ -195,6 +226,14 @@ char *proc_read_cgroup(pid_t pid)
 			systemd = path;
 	}
 	return g_strdup(strcmp(unified, "/") != 0 ? unified : systemd);
+}
+
+uint64_t proc_read_resident_bytes(pid_t pid)
+{
+	g_autofree char *text = read_file(pid, "statm", NULL);
+	const char *second_field = text ? strchr(text, ' ') : NULL;
+
+	return second_field ? strtoull(second_field, NULL, 10) * getpagesize() : 0;
 }
 
 uint64_t proc_read_auxv(pid_t pid, uint64_t type)

@@ -23,6 +23,8 @@ struct mapping {
 };
 
 int proc_read_status(pid_t pid, struct proc_status *status);
+/* The same at half the cost, for an ID that is known to be a process's. */
+int proc_read_stat(pid_t pid, struct proc_status *status);
 
 /* pid_t: every process, or every thread of one. */
 GArray *proc_list_processes(void);
@@ -36,9 +38,13 @@ GArray *proc_read_mappings(pid_t thread);
 /* The path that reaches the very file that is mapped, to g_free(). */
 char *proc_mapping_link(pid_t thread, const struct mapping *mapping);
 
+/* A descriptor of that file, or a negative errno: -EINVAL if it is no regular file. */
+int proc_open_mapping(pid_t thread, const struct mapping *mapping);
+
 /* "ID:CONTROLLERS:PATH" for each hierarchy. To g_strfreev(), or NULL. */
 char **proc_read_cgroups(pid_t pid);
 /* The cgroup v2 path, or the v1 systemd one where that says more. To g_free(), or NULL. */
 char *proc_read_cgroup(pid_t pid);
+uint64_t proc_read_resident_bytes(pid_t pid);
 /* The value of an AT_ entry in the auxiliary vector, or 0. */
 uint64_t proc_read_auxv(pid_t pid, uint64_t type);

@@ -2,15 +2,15 @@
 /* The table of runtimes. */
 #include "runtime/plan.h"
 
-extern const struct adapter native_adapter __attribute__((weak));
-extern const struct adapter preload_adapter __attribute__((weak));
-extern const struct adapter hotspot_adapter __attribute__((weak));
-extern const struct adapter coreclr_adapter __attribute__((weak));
-extern const struct adapter go_adapter __attribute__((weak));
-extern const struct adapter v8_adapter __attribute__((weak));
-extern const struct adapter cpython_adapter __attribute__((weak));
-extern const struct adapter ruby_adapter __attribute__((weak));
-extern const struct adapter custom_adapter __attribute__((weak));
+extern const struct adapter native_adapter;
+extern const struct adapter preload_adapter;
+extern const struct adapter hotspot_adapter;
+extern const struct adapter coreclr_adapter;
+extern const struct adapter go_adapter;
+extern const struct adapter v8_adapter;
+extern const struct adapter cpython_adapter;
+extern const struct adapter ruby_adapter;
+extern const struct adapter custom_adapter;
 
 static const struct adapter *const adapters[] = {
 	&native_adapter, &preload_adapter, &hotspot_adapter, &coreclr_adapter, &go_adapter,
@@ -21,10 +21,8 @@ GPtrArray *plans_for_binary(struct binary *binary, const struct plan_request *re
 {
 	GPtrArray *plans = plan_list_new();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
-		if (adapters[i])
-			adapters[i]->plan(binary, request, plans);
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++)
+		adapters[i]->plan(binary, request, plans);
 	for (const struct adapter *const *sampler = request->samplers; sampler && *sampler;
 	     sampler++)
 		(*sampler)->plan(binary, request, plans);

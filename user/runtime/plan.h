@@ -31,6 +31,8 @@ struct collector_plan {
 	const char
 		*regions[HT_REGIONS]; /* names for region_bytes in pause events and read_regions */
 	const char *unknown;	      /* as in heap_plan */
+	const char *partial; /* interned; if set, some pauses are missed, and this sentence says
+				which */
 };
 
 struct plan_site {

@@ -4,8 +4,6 @@
 #include "trace/names.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -182,37 +180,39 @@ static GBytes *identify(const struct stat *status)
 	return g_bytes_new(&id, sizeof(id));
 }
 
+static struct cached_image *find(const struct images *images, const struct stat *status)
+{
+	g_autoptr(GBytes) id = identify(status);
+
+	return g_hash_table_lookup(images->by_id, id);
+}
+
 struct image *images_get(struct images *images, pid_t thread, const struct mapping *mapping)
 {
 	g_autofree char *link = proc_mapping_link(thread, mapping);
-	g_autofree char *pinned = NULL;
-	g_autoptr(GBytes) id = NULL;
-	struct cached_image *cached = NULL;
+	struct cached_image *cached;
 	struct stat status;
-	/* Opening a mapped device could set it off, so look first, and then open what was seen. */
-	int handle = open(link, O_PATH | O_CLOEXEC);
-	int error = EINVAL;
 	int fd;
 
-	if (handle < 0)
+	if (stat(link, &status))
 		return NULL;
-	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
-		goto done;
-	id = identify(&status);
-	cached = g_hash_table_lookup(images->by_id, id);
+	cached = find(images, &status);
 	if (cached)
-		goto done;
-	pinned = g_strdup_printf("/proc/self/fd/%d", handle);
-	fd = open(pinned, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	error = errno;
-	if (fd < 0)
-		goto done;
-	cached = analyse(images, fd, mapping->path);
-	g_hash_table_insert(images->by_id, g_bytes_ref(id), cached);
-done:
-	close(handle);
-	errno = error;
-	return cached ? image_use(&cached->image) : NULL;
+		return image_use(&cached->image);
+	fd = proc_open_mapping(thread, mapping);
+	if (fd < 0) {
+		errno = -fd;
+		return NULL;
+	}
+	/* The process may have mapped another file there since. */
+	cached = fstat(fd, &status) ? NULL : find(images, &status);
+	if (cached) {
+		close(fd);
+	} else {
+		cached = analyse(images, fd, mapping->path);
+		g_hash_table_insert(images->by_id, identify(&status), cached);
+	}
+	return image_use(&cached->image);
 }
 
 struct image *image_use(struct image *image)

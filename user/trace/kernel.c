@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "trace/kernel.h"
 
+#include "runtime/plan.h"
 #include "trace/links.h"
 
 #include <bpf/bpf.h>
@@ -21,22 +22,34 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 		       : 0;
 }
 
-/* The change that moved the tracepoint ahead of the release of memory gave it a type of its own. */
-static bool exit_tracepoint_sees_memory(void)
+/* What the kernel's types tell of its features. */
+struct abilities {
+	bool iterates_one_process;
+	bool exit_sees_memory;
+};
+
+static struct abilities read_abilities(void)
 {
 	struct btf *btf = btf__load_vmlinux_btf();
-	bool found = btf && btf__find_by_name_kind(btf, "trace_event_raw_sched_process_exit",
-						   BTF_KIND_STRUCT) > 0;
+	struct abilities abilities = {0};
 
+	if (!btf)
+		return abilities;
+	abilities.iterates_one_process =
+		btf__find_by_name_kind(btf, "bpf_iter_task_type", BTF_KIND_ENUM) > 0;
+	/* The change that moved the tracepoint ahead of the release of memory gave it its own type.
+	 */
+	abilities.exit_sees_memory =
+		btf__find_by_name_kind(btf, "trace_event_raw_sched_process_exit", BTF_KIND_STRUCT) >
+		0;
 	btf__free(btf);
-	return found;
+	return abilities;
 }
 
 static void choose_programs(struct kernel *kernel, const struct ht_config *config,
-			    bool follow_cgroups)
+			    bool follow_cgroups, bool early_exit)
 {
 	struct heaptop_bpf *skeleton = kernel->skeleton;
-	bool early_exit = exit_tracepoint_sees_memory();
 	struct bpf_program *program;
 	struct bpf_map *map;
 
@@ -85,43 +98,48 @@ static int map_tables(struct kernel *kernel)
 	return 0;
 }
 
-static int fail_with_kernel(int error, const char *action)
+static const char *explain(int error, const char *action)
 {
-	const char *remedy = "run `heaptop check`, or set HEAPTOP_DEBUG=1 for the kernel's reason";
+	const char *remedy = "set HEAPTOP_DEBUG=1 to see the kernel's reason";
 
+	if (!error)
+		return NULL;
 	if (error == -EMFILE)
 		remedy = "raise the limit with `ulimit -n`";
-	return fail(error, "cannot %s the BPF programs: %s; %s", action, g_strerror(-error),
-		    remedy);
+	return plan_sentence("cannot %s the BPF programs: %s; %s", action, g_strerror(-error),
+			     remedy);
 }
 
-int kernel_load(struct kernel *kernel, const struct ht_config *config, bool follow_cgroups)
+const char *kernel_load(struct kernel *kernel, const struct ht_config *config, bool follow_cgroups)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run);
+	struct abilities abilities;
 	int error;
 
 	libbpf_set_print(print_libbpf);
+	abilities = read_abilities();
+	if (!abilities.iterates_one_process)
+		return "the kernel is too old: its BPF task iterators cannot select a process; use "
+		       "Linux 6.1 or later";
 	kernel->slots = config->slots;
 	kernel->has_multi_links = links_probe_multi();
 	kernel->skeleton = heaptop_bpf__open();
 	if (!kernel->skeleton)
-		return fail_with_kernel(-errno, "open");
+		return explain(-errno, "open");
 	kernel->object = kernel->skeleton->obj;
 	kernel->skeleton->rodata->config = *config;
-	choose_programs(kernel, config, follow_cgroups);
+	choose_programs(kernel, config, follow_cgroups, abilities.exit_sees_memory);
 	error = heaptop_bpf__load(kernel->skeleton);
 	if (!error)
 		error = map_tables(kernel);
 	if (!error)
 		error = bpf_prog_test_run_opts(kernel_program(kernel, "learn_namespace"), &run);
-	return error ? fail_with_kernel(error, "load") : 0;
+	return explain(error, "load");
 }
 
-int kernel_attach(struct kernel *kernel)
+const char *kernel_attach(struct kernel *kernel)
 {
-	int error = heaptop_bpf__attach(kernel->skeleton);
-
-	return error ? fail_with_kernel(error, "attach") : 0;
+	return explain(heaptop_bpf__attach(kernel->skeleton), "attach");
 }
 
 void kernel_unload(struct kernel *kernel)

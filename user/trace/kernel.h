@@ -24,10 +24,10 @@ struct kernel {
 	int pause_events;
 };
 
-/* Loads the programs, and says why if it cannot. */
-int kernel_load(struct kernel *kernel, const struct ht_config *config, bool follow_cgroups);
+/* These two return NULL, or what went wrong and how to mend it. */
+const char *kernel_load(struct kernel *kernel, const struct ht_config *config, bool follow_cgroups);
 /* Starts to follow forks, execs and exits. */
-int kernel_attach(struct kernel *kernel);
+const char *kernel_attach(struct kernel *kernel);
 void kernel_unload(struct kernel *kernel);
 
 /* A descriptor, or a negative errno. */

@@ -60,6 +60,11 @@ int tracer_start(const struct tracer_options *options, struct tracer **tracer);
 /* The caller owns the result. Any one thread may call this at a time. */
 struct snapshot *tracer_collect(struct tracer *tracer);
 
+/* A stopped heaptop cannot keep to the budget: this takes the budgeted probes away for that time.
+ */
+void tracer_suspend(struct tracer *tracer);
+void tracer_resume(struct tracer *tracer);
+
 /* Stops counting, delivers the pauses still queued, starts to detach, and takes the last snapshot.
  */
 struct snapshot *tracer_stop(struct tracer *tracer);

@@ -11,9 +11,10 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-/* From linux/sched.h; BTF holds no macros. */
+/* From linux/sched.h and linux/sched/signal.h; BTF holds no macros. */
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
+#define SIGNAL_GROUP_EXIT 0x00000004
 
 /* Part of the ABI, so it needs no relocation. */
 struct pt_regs {
@@ -58,6 +59,7 @@ struct sched_entity {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned int flags;
 };
 
 struct thread_struct {

@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "trace/session.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+static struct heap_account *heap_of(struct target *target, const struct attachment *attachment)
+{
+	return attachment->loaded->heap ? ledger_heap(&target->ledger, attachment->loaded->heap)
+					: NULL;
+}
+
+static struct collector_account *collector_of(struct target *target,
+					      const struct attachment *attachment)
+{
+	const struct collector_plan *plan = &attachment->instance.plan->collector;
+
+	if (!attachment->loaded->collector)
+		return NULL;
+	return pause_ledger_account(target->collectors, attachment->loaded->collector,
+				    g_intern_string(plan->runtime),
+				    plan->scope == HT_PAUSE_THREAD ? target->pid : 0);
+}
+
+static void give_up_heap(struct target *target, struct attachment *attachment, const char *reason,
+			 const char *sentence)
+{
+	struct heap_account *heap = sentence ? heap_of(target, attachment) : NULL;
+
+	if (!heap)
+		return;
+	attachment->unusable = true;
+	heap->unknown = true;
+	heap->reason = reason;
+	target_note(target, sentence);
+}
+
+static void doubt_collector(struct target *target, const struct attachment *attachment,
+			    enum accuracy accuracy, const char *reason, const char *sentence)
+{
+	struct collector_account *collector = sentence ? collector_of(target, attachment) : NULL;
+
+	if (!collector || collector->accuracy >= accuracy)
+		return;
+	collector->accuracy = accuracy;
+	collector->reason = reason;
+	target_note(target, sentence);
+}
+
+void attachment_fail(struct target *target, struct attachment *attachment, int error)
+{
+	const char *sentence = error == -ESRCH
+				       ? plan_sentence("It exited before its probes were attached.")
+				       : plan_sentence("Its %s probes could not be attached: %s.",
+						       attachment->instance.plan->adapter->name,
+						       g_strerror(-error));
+
+	give_up_heap(target, attachment, "attach", sentence);
+	doubt_collector(target, attachment, ACCURACY_UNKNOWN, "attach", sentence);
+	if (!attachment->loaded->heap && !attachment->loaded->collector)
+		target_note(target, sentence);
+}
+
+static void open_steady(struct tracer *tracer, struct target *target, struct attachment *attachment,
+			typeof(links_open) *open_set)
+{
+	struct link_scope scope = target_scope(tracer, target);
+	int error = attachment->loaded->error;
+
+	list_for_each(struct probe_set, set, attachment->loaded->steady) {
+		if (!error)
+			error = open_set(set, &scope, attachment->links);
+	}
+	if (error)
+		attachment_fail(target, attachment, error);
+}
+
+void attachment_add(struct tracer *tracer, struct target *target, struct loaded_plan *loaded,
+		    uint64_t bias, bool held)
+{
+	struct attachment *attachment = g_new0(struct attachment, 1);
+	const struct plan *plan = loaded->plan;
+
+	attachment->instance = (struct instance){.plan = plan, .pid = target->anchor, .bias = bias};
+	attachment->loaded = loaded;
+	attachment->links = links_new();
+	attachment->bind_error = -EAGAIN;
+	attachment->attached_ns = clock_ns(CLOCK_MONOTONIC);
+	attachment->from_zero = tracer->counting && (target->exec_count || target->scanned);
+	attachment->late =
+		!held && (attachment->from_zero || (tracer->counting && target->process->forked));
+	image_use(loaded->image);
+	g_ptr_array_add(target->attachments, attachment);
+	list_for_each(const char, note, plan->notes)
+		target_note(target, note);
+	collector_of(target, attachment);
+	give_up_heap(target, attachment, "unsupported", plan->heap.unknown);
+	doubt_collector(target, attachment, ACCURACY_UNKNOWN, "unsupported",
+			plan->collector.unknown);
+	doubt_collector(target, attachment, ACCURACY_LOWER_BOUND, "unsupported",
+			plan->collector.partial);
+	open_steady(tracer, target, attachment, links_open);
+	if (attachment->late && loaded->collector &&
+	    (!plan->adapter->has_paused || plan->adapter->has_paused(&attachment->instance)))
+		doubt_collector(target, attachment, ACCURACY_LOWER_BOUND, "late",
+				plan_sentence("Pauses in its first milliseconds, before the probes "
+					      "were attached, may be missing."));
+}
+
+void attachments_reanchor(struct tracer *tracer, struct target *target)
+{
+	list_for_each(struct attachment, attachment, target->attachments) {
+		if (!attachment->links)
+			continue;
+		attachment->instance.pid = target->anchor;
+		open_steady(tracer, target, attachment, links_reanchor);
+		if (!tracer->kernel.has_multi_links)
+			doubt_collector(target, attachment, ACCURACY_LOWER_BOUND, "late",
+					plan_sentence("Its probes were attached anew when a thread "
+						      "exited, and may have missed a pause."));
+	}
+}
+
+static void tell_observer(struct tracer *tracer, struct target *target,
+			  struct attachment *attachment, bool bound)
+{
+	const struct tracer_observer *observer = &tracer->options->observer;
+
+	if (observer->instance_changed && !attachment->bind_error)
+		observer->instance_changed(observer->context, target->slot, &attachment->instance,
+					   bound);
+}
+
+void attachment_read_shared(struct tracer *tracer, struct target *target,
+			    struct attachment *attachment)
+{
+	uint32_t key = HT_COUNTER_KEY(target->slot, attachment->counter_index);
+	struct ht_counter counter;
+
+	if (!attachment->counter_index || !attachment->instance.counter.per_process ||
+	    bpf_map_lookup_elem(tracer->kernel.counters, &key, &counter) ||
+	    counter.bytes < attachment->shared_bytes)
+		return;
+	if (tracer->counting)
+		heap_of(target, attachment)->balance.new_bytes +=
+			counter.bytes - attachment->shared_bytes;
+	attachment->shared_bytes = counter.bytes;
+}
+
+void attachment_detach(struct tracer *tracer, struct target *target, struct attachment *attachment)
+{
+	uint32_t key = HT_COUNTER_KEY(target->slot, attachment->counter_index);
+	const struct heap_plan *heap = &attachment->instance.plan->heap;
+
+	if (!attachment->links)
+		return;
+	tell_observer(tracer, target, attachment, false);
+	arming_discard(tracer->arming, g_steal_pointer(&attachment->links));
+	if (attachment->bind_error == -EAGAIN && attachment->counted &&
+	    heap->source == SOURCE_COUNTER)
+		give_up_heap(target, attachment, "late",
+			     plan_sentence("Its %s counters were not found before the run or the "
+					   "program ended.",
+					   heap->name));
+	/* The last threads of a process that has exited may still be reading it. */
+	if (target->exited)
+		return;
+	attachment_read_shared(tracer, target, attachment);
+	if (attachment->counter_index)
+		bpf_map_delete_elem(tracer->kernel.counters, &key);
+	attachment->counter_index = 0;
+}
+
+void attachment_free(void *data)
+{
+	struct attachment *attachment = data;
+
+	image_release(attachment->loaded->image);
+	g_free(attachment->instance.state);
+	g_free(attachment);
+}
+
+static bool uses_musl(const struct target *target)
+{
+	list_for_each(struct attachment, attachment, target->attachments) {
+		if (attachment->links && !g_strcmp0(attachment->instance.plan->heap.name, "musl"))
+			return true;
+	}
+	return false;
+}
+
+/* A forked child has its parent's counters already, with baselines that only BPF could take. */
+static int choose_counter_index(struct tracer *tracer, const struct target *target, uint8_t heap,
+				bool *inherited)
+{
+	int unused = -ENOSPC;
+
+	for (int index = HT_COUNTERS - 1; index; index--) {
+		uint32_t key = HT_COUNTER_KEY(target->slot, index);
+		struct ht_counter counter;
+
+		if (bpf_map_lookup_elem(tracer->kernel.counters, &key, &counter) ||
+		    counter.exec_count != target->exec_count) {
+			unused = index;
+		} else if (counter.heap == heap) {
+			*inherited = true;
+			return index;
+		}
+	}
+	return unused;
+}
+
+static void install_counter(struct tracer *tracer, struct target *target,
+			    struct attachment *attachment)
+{
+	struct ht_counter counter = attachment->instance.counter;
+	bool inherited = false;
+	int index = choose_counter_index(tracer, target, attachment->loaded->heap, &inherited);
+	uint32_t key = HT_COUNTER_KEY(target->slot, index);
+	int error = MIN(index, 0);
+
+	counter.heap = attachment->loaded->heap;
+	counter.exec_count = target->exec_count;
+	counter.from_zero = attachment->from_zero;
+	if (counter.object.base == HT_BASE_IMAGE) {
+		counter.object.base = HT_BASE_ZERO;
+		counter.object.offset[0] += (int64_t)attachment->instance.bias;
+	}
+	if (counter.object.base == HT_BASE_TLS_MODULE && uses_musl(target))
+		counter.object.base = HT_BASE_MUSL_TLS_MODULE;
+	if (!error && !inherited)
+		error = bpf_map_update_elem(tracer->kernel.counters, &key, &counter, BPF_ANY);
+	if (error) {
+		attachment_fail(target, attachment, error);
+		return;
+	}
+	attachment->counter_index = index;
+	target->process->has_counters = true;
+	target->process->revision++;
+	tracer->baselines_due |= !inherited && !counter.from_zero;
+	if (!inherited && tracer->counting &&
+	    (counter.from_zero ? target->process->ended_threads && !counter.per_process
+			       : attachment->late)) {
+		heap_account_mark_gap(heap_of(target, attachment), "late");
+		target_note(target, plan_sentence("What it allocated before its counters were "
+						  "found may be missing."));
+	}
+}
+
+static void resume_open_pause(struct tracer *tracer, const struct target *target,
+			      const struct attachment *attachment)
+{
+	struct ht_collector_key key = {.slot = target->slot,
+				       .collector = attachment->loaded->collector};
+	struct ht_open_pause open = {.begin_ns = clock_ns(CLOCK_MONOTONIC) -
+						 attachment->instance.paused_for_ns};
+
+	/* If the pause has ended since, its probe has made an entry, which stays. */
+	if (attachment->instance.paused_for_ns)
+		bpf_map_update_elem(tracer->kernel.open_pauses, &key, &open, BPF_NOEXIST);
+}
+
+static void bind(struct tracer *tracer, struct target *target, struct attachment *attachment)
+{
+	struct instance *instance = &attachment->instance;
+	const struct plan *plan = instance->plan;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	attachment->bind_error = plan->adapter->bind ? plan->adapter->bind(instance) : 0;
+	if (attachment->bind_error == -EAGAIN) {
+		attachment->from_zero |= plan->heap.managed;
+		attachment->retry_ns = now_ns + CLAMP((now_ns - attachment->attached_ns) / 16,
+						      NS_PER_MS, NS_PER_SEC);
+		return;
+	}
+	if (attachment->bind_error && plan->heap.source != SOURCE_PRELOAD &&
+	    !instance->heap_unknown)
+		instance->heap_unknown =
+			plan_sentence("Its %s heap could not be read: %s.", plan->adapter->name,
+				      g_strerror(-attachment->bind_error));
+	for (unsigned i = 0; i < HT_PARAMS; i++) {
+		if (instance->params[i])
+			target->process->params[i] = instance->params[i];
+	}
+	target_note(target, instance->note);
+	if (plan->heap.source != SOURCE_PRELOAD)
+		give_up_heap(target, attachment, "unsupported", instance->heap_unknown);
+	doubt_collector(target, attachment, ACCURACY_UNKNOWN, "unsupported",
+			instance->collector_unknown);
+	resume_open_pause(tracer, target, attachment);
+	tell_observer(tracer, target, attachment, true);
+}
+
+static bool is_preloaded(const struct target *target, const struct plan *counted)
+{
+	bool preloaded = false;
+
+	list_for_each(struct attachment, other, target->attachments) {
+		const struct plan *plan = other->instance.plan;
+
+		if (!other->links)
+			continue;
+		if (!g_strcmp0(plan->bypasses_preload_of, counted->heap.name))
+			return false;
+		preloaded |= plan->heap.source == SOURCE_PRELOAD &&
+			     (!other->bind_error || other->bind_error == -EAGAIN);
+	}
+	return preloaded && counted->interposable;
+}
+
+/* Whether the malloc that the process really calls is that of another allocator that we know. */
+static bool is_replaced(const struct target *target, const struct attachment *attachment)
+{
+	uint64_t address = attachment->instance.replaced_by;
+
+	array_for_each(struct mapped_file, file, target->files) {
+		if (address < file->start || address >= file->end ||
+		    file->image == attachment->loaded->image)
+			continue;
+		array_for_each(struct loaded_plan, loaded, file->image->plans) {
+			if (loaded->heap &&
+			    loaded->plan->adapter == attachment->instance.plan->adapter)
+				return true;
+		}
+	}
+	return false;
+}
+
+static void choose_counting(struct tracer *tracer, struct target *target,
+			    struct attachment *attachment)
+{
+	const struct plan *plan = attachment->instance.plan;
+	bool replaced = is_replaced(target, attachment);
+	bool was_counted = attachment->counted;
+	struct heap_account *heap;
+
+	if (plan->heap.source == SOURCE_PRELOAD) {
+		target->process->revision += !target->process->has_preload;
+		target->process->has_preload = true;
+		return;
+	}
+	attachment->counted = !plan->heap.name || (!is_preloaded(target, plan) &&
+						   (!replaced || tracer->options->request.exact));
+	if (!attachment->loaded->heap || (!attachment->counted && !was_counted))
+		return;
+	heap = heap_of(target, attachment);
+	if (attachment->counted && !was_counted) {
+		heap->hidden = false;
+		if (target->process->has_preload)
+			ledger_bypass_preload(&target->ledger, heap->plan->name,
+					      plan->heap.source == SOURCE_COUNTER);
+	}
+	if (attachment->counted && attachment->instance.replaced_by && !replaced &&
+	    !target->process->has_preload)
+		target_note(
+			target,
+			plan_sentence(
+				"Its malloc is one that heaptop does not know: only what that "
+				"passes on to %s is counted; --allocator malloc:1 counts it all.",
+				plan->heap.name));
+	if ((replaced || !attachment->counted) && !g_hash_table_size(heap->tallies) &&
+	    !heap->balance.total.calls)
+		heap->hidden = true;
+	if (attachment->counted && !attachment->unusable && !attachment->bind_error &&
+	    attachment->instance.counter.words && !attachment->counter_index)
+		install_counter(tracer, target, attachment);
+}
+
+void attachments_update(struct tracer *tracer, struct target *target, bool held)
+{
+	bool waiting = false;
+
+	list_for_each(struct attachment, attachment, target->attachments) {
+		if (attachment->links && attachment->bind_error == -EAGAIN)
+			bind(tracer, target, attachment);
+		waiting |= attachment->links && attachment->bind_error == -EAGAIN;
+	}
+	list_for_each(struct attachment, attachment, target->attachments) {
+		if (attachment->links)
+			choose_counting(tracer, target, attachment);
+	}
+	g_ptr_array_remove_fast(tracer->binding, target);
+	if (waiting)
+		g_ptr_array_add(tracer->binding, target);
+	watch_update(tracer, target, held);
+}
+
+static uint64_t next_retry_ns(const struct target *target)
+{
+	uint64_t next_ns = UINT64_MAX;
+
+	list_for_each(struct attachment, attachment, target->attachments) {
+		if (attachment->links && attachment->bind_error == -EAGAIN)
+			next_ns = MIN(next_ns, attachment->retry_ns);
+	}
+	return next_ns;
+}
+
+uint64_t attachments_retry(struct tracer *tracer)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t next_ns = UINT64_MAX;
+
+	for (unsigned i = tracer->binding->len; i--;) {
+		struct target *target = tracer->binding->pdata[i];
+
+		if (next_retry_ns(target) <= now_ns)
+			attachments_update(tracer, target, false);
+		next_ns = MIN(next_ns, next_retry_ns(target));
+	}
+	return next_ns;
+}

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The holding is done with ptrace, which the kernel undoes if heaptop dies. */
+#include "trace/command.h"
+
+#include "process/proc.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* musl's loader is also its C library, so its end shows only in that no more code gets mapped. */
+#define LOADER_CALLS_WITHOUT_CODE 64
+#define STATUS_CANNOT_RUN 126
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+
+/* A process between its exec and the end of its dynamic loader's work. */
+struct loading {
+	uint64_t loader_start;
+	uint64_t loader_end;
+	unsigned quiet_calls;
+	bool maps_code;
+};
+
+struct command {
+	struct command_setup setup;
+	pthread_t thread;
+	sem_t forked;
+	int pid;
+	int status;
+	GHashTable *loading; /* by PID */
+};
+
+char *command_find(const char *name)
+{
+	char *path = g_find_program_in_path(name);
+
+	if (path)
+		return path;
+	if (!strchr(name, '/'))
+		say("cannot run %s: command not found; check the name, or give its path", name);
+	else if (access(name, F_OK))
+		say("cannot run %s: %s; check the path", name, g_strerror(errno));
+	else
+		say("cannot run %s: it is not an executable file; try `chmod +x`", name);
+	return NULL;
+}
+
+/* Between fork and exec, in a program with threads: nothing here may allocate. */
+G_GNUC_NORETURN static void become_command(const struct command_setup *setup, int go,
+					   const char *complaint)
+{
+	const char *cause;
+	char byte;
+
+	/* heaptop's handlers must not run here. Of the signals that it ignores, it chose only one.
+	 */
+	for (int number = 1; number < NSIG; number++) {
+		if (signal(number, SIG_DFL) == SIG_IGN && number != SIGPIPE)
+			signal(number, SIG_IGN);
+	}
+	sigprocmask(SIG_SETMASK, &setup->blocked_signals, NULL);
+	if (read(go, &byte, 1) != 1)
+		_exit(STATUS_CANNOT_RUN);
+	setrlimit(RLIMIT_NOFILE, &setup->open_files);
+	execvpe(setup->path, setup->arguments, setup->environment);
+	cause = strerrordesc_np(errno);
+	writev(STDERR_FILENO,
+	       (struct iovec[]){{(char *)complaint, strlen(complaint)},
+				{(char *)cause, strlen(cause)},
+				{"\n", 1}},
+	       3);
+	_exit(STATUS_CANNOT_RUN);
+}
+
+static pid_t spawn(const struct command_setup *setup)
+{
+	g_autofree char *name = text_printable(setup->path);
+	g_autofree char *complaint = g_strdup_printf("heaptop: cannot run %s: ", name);
+	long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
+	int go[2];
+	pid_t pid;
+
+	if (pipe2(go, O_CLOEXEC))
+		return -errno;
+	pid = fork();
+	if (!pid) {
+		close(go[1]);
+		become_command(setup, go[0], complaint);
+	}
+	if (pid < 0)
+		pid = -errno;
+	if (setup->hold_descendants)
+		options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
+	/* Without it the command is traced like any new process, and its report says what was
+	 * missed. */
+	if (pid > 0 && ptrace(PTRACE_SEIZE, pid, NULL, options))
+		say_debug("cannot hold the command: %s", g_strerror(errno));
+	if (pid > 0 && write(go[1], "", 1) != 1)
+		kill(pid, SIGKILL);
+	close(go[0]);
+	close(go[1]);
+	return pid;
+}
+
+static void begin_loading(struct command *command, pid_t pid)
+{
+	g_autoptr(GArray) mappings = proc_read_mappings(pid);
+	uint64_t loader = proc_read_auxv(pid, AT_BASE);
+
+	g_hash_table_remove(command->loading, GINT_TO_POINTER(pid));
+	for (unsigned i = 0; loader && mappings && i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		struct loading loading = {.loader_start = mapping->start,
+					  .loader_end = mapping->end};
+
+		if (mapping->start >= loader) {
+			g_hash_table_insert(command->loading, GINT_TO_POINTER(pid),
+					    g_memdup2(&loading, sizeof(loading)));
+			return;
+		}
+	}
+}
+
+static void follow_loader(struct command *command, pid_t pid)
+{
+	struct loading *loading = g_hash_table_lookup(command->loading, GINT_TO_POINTER(pid));
+	struct __ptrace_syscall_info call;
+
+	if (!loading || ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) < 0)
+		return;
+	if (call.op == PTRACE_SYSCALL_INFO_EXIT) {
+		if (loading->maps_code)
+			command->setup.held(command->setup.context, pid);
+		loading->quiet_calls =
+			loading->maps_code ? 0 : loading->quiet_calls + !call.exit.is_error;
+		return;
+	}
+	loading->maps_code = call.entry.nr == SYS_mmap && call.entry.args[2] & PROT_EXEC;
+	if (call.instruction_pointer < loading->loader_start ||
+	    call.instruction_pointer > loading->loader_end ||
+	    loading->quiet_calls > LOADER_CALLS_WITHOUT_CODE) {
+		g_hash_table_remove(command->loading, GINT_TO_POINTER(pid));
+		/* The libraries are relocated by now, so adapters that had to wait can bind. */
+		command->setup.held(command->setup.context, pid);
+	}
+}
+
+static void resume(struct command *command, pid_t pid, int signal_number, bool loaded_now)
+{
+	enum __ptrace_request request = PTRACE_CONT;
+
+	if (g_hash_table_contains(command->loading, GINT_TO_POINTER(pid)))
+		request = PTRACE_SYSCALL;
+	else if (loaded_now && !command->setup.hold_descendants)
+		request = PTRACE_DETACH;
+	ptrace(request, pid, NULL, (long)signal_number);
+}
+
+static void handle_stop(struct command *command, pid_t pid, int status)
+{
+	int signal_number = WSTOPSIG(status);
+	int event = status >> 16;
+
+	if (signal_number == SYSCALL_STOP) {
+		follow_loader(command, pid);
+	} else if (event == PTRACE_EVENT_EXEC) {
+		command->setup.held(command->setup.context, pid);
+		begin_loading(command, pid);
+	} else if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP) {
+		/* Job control has stopped it, and it has to stay so. */
+		ptrace(PTRACE_LISTEN, pid, NULL, NULL);
+		return;
+	} else if (event == PTRACE_EVENT_STOP && !tgkill(pid, pid, 0)) {
+		command->setup.held(command->setup.context, pid);
+	}
+	resume(command, pid, event || signal_number == SYSCALL_STOP ? 0 : signal_number,
+	       signal_number == SYSCALL_STOP || event == PTRACE_EVENT_EXEC);
+}
+
+static void finish(struct command *command, int status)
+{
+	g_atomic_int_set(&command->status, status);
+	g_atomic_int_set(&command->pid, 0);
+	command->setup.exited(command->setup.context);
+}
+
+static void *run(void *context)
+{
+	struct command *command = context;
+	pid_t child;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+	child = spawn(&command->setup);
+	g_atomic_int_set(&command->pid, MAX(child, 0));
+	sem_post(&command->forked);
+	if (child < 0) {
+		say("cannot start the command: %s", g_strerror(-child));
+		finish(command, STATUS_CANNOT_RUN);
+	}
+	for (;;) {
+		int status;
+		pid_t pid;
+
+		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+		pid = waitpid(-1, &status, __WALL | __WNOTHREAD);
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+		if (pid < 0 && errno != EINTR)
+			return NULL;
+		if (pid > 0 && WIFSTOPPED(status))
+			handle_stop(command, pid, status);
+		else if (pid > 0)
+			g_hash_table_remove(command->loading, GINT_TO_POINTER(pid));
+		if (pid == child && !WIFSTOPPED(status))
+			finish(command,
+			       WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+	}
+}
+
+struct command *command_start(const struct command_setup *setup)
+{
+	struct command *command = g_new0(struct command, 1);
+
+	command->setup = *setup;
+	command->status = -1;
+	command->loading = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	sem_init(&command->forked, 0, 0);
+	/* If heaptop inherited this as ignored, the exit status would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
+	if (pthread_create(&command->thread, NULL, run, command))
+		g_error("cannot start a thread");
+	sem_wait(&command->forked);
+	return command;
+}
+
+void command_free(struct command *command)
+{
+	pthread_cancel(command->thread);
+	pthread_join(command->thread, NULL);
+	g_hash_table_unref(command->loading);
+	g_strfreev(command->setup.environment);
+	g_free(command->setup.path);
+	g_free(command);
+}
+
+int command_status(const struct command *command)
+{
+	return g_atomic_int_get(&command->status);
+}
+
+pid_t command_pid(const struct command *command)
+{
+	return g_atomic_int_get(&command->pid);
+}
