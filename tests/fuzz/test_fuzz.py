@@ -23,7 +23,7 @@ def fuzz(name, corpus, runs, *options, binary=""):
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
     result = subprocess.run(
         [BUILD / "tests/fuzz" / f"fuzz_{name}", corpus, *length, "-timeout=60", "-close_fd_mask=2",
-         "-malloc_limit_mb=512", f"-artifact_prefix={BUILD}/{name}-", *options],
+         "-verbosity=0", "-malloc_limit_mb=512", f"-artifact_prefix={BUILD}/{name}-", *options],
         env=os.environ | {"FUZZ_BINARY": str(binary), "G_SLICE": "always-malloc"},
         stderr=subprocess.PIPE, text=True, errors="replace")
     assert result.returncode == 0, f"FUZZ_BINARY={binary}\n{result.stderr[-6000:]}"
