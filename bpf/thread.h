@@ -7,9 +7,11 @@
 static __always_inline const struct upid *pid_at_level(struct pid *pid, __u64 level)
 {
 	const struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
+	__u64 offset = level * bpf_core_type_size(struct upid);
 
-	return (const void *)((const char *)numbers +
-			      (level & 0x3f) * bpf_core_type_size(struct upid));
+	/* Linux 6.1's verifier knows no bounds of a product, so the mask comes last. */
+	barrier_var(offset);
+	return (const void *)((const char *)numbers + (offset & 0xfff));
 }
 
 /* The number in heaptop's PID namespace, or 0 if it has none there. */

@@ -76,7 +76,7 @@ static void open_steady(struct tracer *tracer, struct target *target, struct att
 }
 
 void attachment_add(struct tracer *tracer, struct target *target, struct loaded_plan *loaded,
-		    uint64_t bias, bool held)
+		    uint64_t bias)
 {
 	struct attachment *attachment = g_new0(struct attachment, 1);
 	const struct plan *plan = loaded->plan;
@@ -366,7 +366,7 @@ static void choose_counting(struct tracer *tracer, struct target *target,
 		install_counter(tracer, target, attachment);
 }
 
-void attachments_update(struct tracer *tracer, struct target *target, bool held)
+void attachments_update(struct tracer *tracer, struct target *target)
 {
 	bool waiting = false;
 
@@ -382,7 +382,7 @@ void attachments_update(struct tracer *tracer, struct target *target, bool held)
 	g_ptr_array_remove_fast(tracer->binding, target);
 	if (waiting)
 		g_ptr_array_add(tracer->binding, target);
-	watch_update(tracer, target, held);
+	watch_update(tracer, target);
 }
 
 static uint64_t next_retry_ns(const struct target *target)
@@ -405,7 +405,7 @@ uint64_t attachments_retry(struct tracer *tracer)
 		struct target *target = tracer->binding->pdata[i];
 
 		if (next_retry_ns(target) <= now_ns)
-			attachments_update(tracer, target, false);
+			attachments_update(tracer, target);
 		next_ns = MIN(next_ns, next_retry_ns(target));
 	}
 	return next_ns;

@@ -36,6 +36,7 @@ struct command {
 	sem_t forked;
 	int pid;
 	int status;
+	bool held;
 	GHashTable *loading; /* by PID */
 };
 
@@ -81,7 +82,7 @@ G_GNUC_NORETURN static void become_command(const struct command_setup *setup, in
 	_exit(STATUS_CANNOT_RUN);
 }
 
-static pid_t spawn(const struct command_setup *setup)
+static pid_t spawn(const struct command_setup *setup, bool *held)
 {
 	g_autofree char *name = text_printable(setup->path);
 	g_autofree char *complaint = g_strdup_printf("heaptop: cannot run %s: ", name);
@@ -102,13 +103,17 @@ static pid_t spawn(const struct command_setup *setup)
 		options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
 	/* Without it the command is traced like any new process, and its report says what was
 	 * missed. */
-	if (pid > 0 && ptrace(PTRACE_SEIZE, pid, NULL, options))
-		say_debug("cannot hold the command: %s", g_strerror(errno));
+	*held = pid > 0 && !ptrace(PTRACE_SEIZE, pid, NULL, options);
 	if (pid > 0 && write(go[1], "", 1) != 1)
 		kill(pid, SIGKILL);
 	close(go[0]);
 	close(go[1]);
 	return pid;
+}
+
+static bool is_loading(const struct command *command, pid_t pid)
+{
+	return g_hash_table_contains(command->loading, GINT_TO_POINTER(pid));
 }
 
 static void begin_loading(struct command *command, pid_t pid)
@@ -139,7 +144,7 @@ static void follow_loader(struct command *command, pid_t pid)
 		return;
 	if (call.op == PTRACE_SYSCALL_INFO_EXIT) {
 		if (loading->maps_code)
-			command->setup.held(command->setup.context, pid);
+			command->setup.held(command->setup.context, pid, false);
 		loading->quiet_calls =
 			loading->maps_code ? 0 : loading->quiet_calls + !call.exit.is_error;
 		return;
@@ -150,7 +155,7 @@ static void follow_loader(struct command *command, pid_t pid)
 	    loading->quiet_calls > LOADER_CALLS_WITHOUT_CODE) {
 		g_hash_table_remove(command->loading, GINT_TO_POINTER(pid));
 		/* The libraries are relocated by now, so adapters that had to wait can bind. */
-		command->setup.held(command->setup.context, pid);
+		command->setup.held(command->setup.context, pid, true);
 	}
 }
 
@@ -158,7 +163,7 @@ static void resume(struct command *command, pid_t pid, int signal_number, bool l
 {
 	enum __ptrace_request request = PTRACE_CONT;
 
-	if (g_hash_table_contains(command->loading, GINT_TO_POINTER(pid)))
+	if (is_loading(command, pid))
 		request = PTRACE_SYSCALL;
 	else if (loaded_now && !command->setup.hold_descendants)
 		request = PTRACE_DETACH;
@@ -173,14 +178,14 @@ static void handle_stop(struct command *command, pid_t pid, int status)
 	if (signal_number == SYSCALL_STOP) {
 		follow_loader(command, pid);
 	} else if (event == PTRACE_EVENT_EXEC) {
-		command->setup.held(command->setup.context, pid);
 		begin_loading(command, pid);
+		command->setup.held(command->setup.context, pid, !is_loading(command, pid));
 	} else if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP) {
 		/* Job control has stopped it, and it has to stay so. */
 		ptrace(PTRACE_LISTEN, pid, NULL, NULL);
 		return;
 	} else if (event == PTRACE_EVENT_STOP && !tgkill(pid, pid, 0)) {
-		command->setup.held(command->setup.context, pid);
+		command->setup.held(command->setup.context, pid, true);
 	}
 	resume(command, pid, event || signal_number == SYSCALL_STOP ? 0 : signal_number,
 	       signal_number == SYSCALL_STOP || event == PTRACE_EVENT_EXEC);
@@ -199,7 +204,7 @@ static void *run(void *context)
 	pid_t child;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-	child = spawn(&command->setup);
+	child = spawn(&command->setup, &command->held);
 	g_atomic_int_set(&command->pid, MAX(child, 0));
 	sem_post(&command->forked);
 	if (child < 0) {
@@ -249,6 +254,11 @@ void command_free(struct command *command)
 	g_strfreev(command->setup.environment);
 	g_free(command->setup.path);
 	g_free(command);
+}
+
+bool command_is_held(const struct command *command)
+{
+	return command->held;
 }
 
 int command_status(const struct command *command)

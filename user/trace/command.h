@@ -20,7 +20,7 @@ struct command_setup {
 	 */
 	bool hold_descendants;
 	/* Both are called on the command's own thread. */
-	void (*held)(void *context, pid_t pid);
+	void (*held)(void *context, pid_t pid, bool last_time); /* until its next exec */
 	void (*exited)(void *context);
 	void *context;
 };
@@ -33,6 +33,8 @@ struct command *command_start(const struct command_setup *setup);
 /* Lets go of whatever still runs. */
 void command_free(struct command *command);
 
+/* False if ptrace is ruled out here. */
+bool command_is_held(const struct command *command);
 /* As a shell reports it, or -1 while it runs. */
 int command_status(const struct command *command);
 /* 0 once it has exited. */

@@ -55,7 +55,7 @@ static void note_blind(struct target *target, int error)
 }
 
 static void add_mapping(struct tracer *tracer, struct target *target, const GArray *old_files,
-			const struct mapping *mapping, bool held)
+			const struct mapping *mapping)
 {
 	const struct mapped_file *known = find_file(old_files, mapping, false);
 	struct mapped_file file = {mapping->start, mapping->end, mapping->device, mapping->inode,
@@ -79,7 +79,7 @@ static void add_mapping(struct tracer *tracer, struct target *target, const GArr
 	array_for_each(struct loaded_plan, loaded, file.image->plans) {
 		if (!is_attached(target, loaded) &&
 		    binary_bias(file.image->binary, mapping->start, mapping->offset, &bias))
-			attachment_add(tracer, target, loaded, bias, held);
+			attachment_add(tracer, target, loaded, bias);
 	}
 }
 
@@ -128,7 +128,7 @@ static GArray *read_mappings(struct target *target)
 	return proc_read_mappings(thread);
 }
 
-void scan_target(struct tracer *tracer, struct target *target, bool held)
+void scan_target(struct tracer *tracer, struct target *target)
 {
 	const struct tracer_observer *observer = &tracer->options->observer;
 	g_autoptr(GArray) mappings = NULL;
@@ -148,13 +148,13 @@ void scan_target(struct tracer *tracer, struct target *target, bool held)
 	old_files = target->files;
 	target->files = g_array_new(FALSE, FALSE, sizeof(struct mapped_file));
 	array_for_each(struct mapping, mapping, mappings)
-		add_mapping(tracer, target, old_files, mapping, held);
+		add_mapping(tracer, target, old_files, mapping);
 	list_for_each(struct attachment, attachment, target->attachments) {
 		if (!maps_image(target, attachment->loaded->image))
 			attachment_detach(tracer, target, attachment);
 	}
 	release_files(old_files);
-	attachments_update(tracer, target, held);
+	attachments_update(tracer, target);
 	if (!target->scanned) {
 		char *cgroup = proc_read_cgroup(target->pid);
 
@@ -208,7 +208,7 @@ uint64_t scan_queued(struct tracer *tracer)
 				watch_abandon_child(tracer, at->data);
 			return tracer->scanning.due_ns - SCAN_AHEAD_NS + SCAN_SLICE_NS;
 		}
-		scan_target(tracer, target, false);
+		scan_target(tracer, target);
 		now_ns = clock_ns(CLOCK_MONOTONIC);
 		allowance_spend(&tracer->scanning, now_ns,
 				clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns, SCAN_SHARE);

@@ -66,6 +66,8 @@ struct target {
 	uint32_t exec_count;
 	bool named;
 	bool in_lineage; /* it or an ancestor was asked for */
+	bool ptraced;	 /* by command.c, which will hold it at its next exec */
+	bool held;	 /* it runs none of the code that it maps before that is scanned */
 	bool selected;
 	bool exited;
 	bool scanned; /* since its last exec */
@@ -153,8 +155,8 @@ void target_detach(struct tracer *tracer, struct target *target);
 void target_retire(struct tracer *tracer, struct target *target);
 void target_free(void *target);
 
-/* scan.c: mapped files -> attachments. With `held`, the process has not run their code yet. */
-void scan_target(struct tracer *tracer, struct target *target, bool held);
+/* scan.c: mapped files -> attachments. */
+void scan_target(struct tracer *tracer, struct target *target);
 /* Appends a struct binary for every file that the process maps. */
 void scan_open_binaries(const struct target *target, GPtrArray *binaries);
 void scan_forget(struct tracer *tracer, struct target *target);
@@ -164,12 +166,12 @@ uint64_t scan_queued(struct tracer *tracer);
 
 /* attachment.c */
 void attachment_add(struct tracer *tracer, struct target *target, struct loaded_plan *loaded,
-		    uint64_t bias, bool held);
+		    uint64_t bias);
 void attachment_detach(struct tracer *tracer, struct target *target, struct attachment *attachment);
 void attachment_free(void *attachment);
 void attachment_fail(struct target *target, struct attachment *attachment, int error);
 /* Binds what can be bound, and settles which attachment counts which heap. */
-void attachments_update(struct tracer *tracer, struct target *target, bool held);
+void attachments_update(struct tracer *tracer, struct target *target);
 uint64_t attachments_retry(struct tracer *tracer);
 void attachments_reanchor(struct tracer *tracer, struct target *target);
 void attachment_read_shared(struct tracer *tracer, struct target *target,
@@ -177,7 +179,7 @@ void attachment_read_shared(struct tracer *tracer, struct target *target,
 
 /* watch.c: the budget */
 void watch_configure(struct tracer *tracer);
-void watch_update(struct tracer *tracer, struct target *target, bool held);
+void watch_update(struct tracer *tracer, struct target *target);
 void watch_release(struct tracer *tracer, struct target *target);
 /* The child has inherited breakpoints and will get no link soon: take them away. */
 void watch_abandon_child(struct tracer *tracer, struct target *child);

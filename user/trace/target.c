@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "trace/session.h"
 
+#include "trace/command.h"
+
 void target_note(struct target *target, const char *sentence)
 {
 	const unsigned max_notes = 32;
@@ -49,6 +51,11 @@ static struct target *target_new(struct tracer *tracer, uint32_t slot, const str
 	target->watch.armed = g_ptr_array_new();
 	target->watch.exact_at_once = parent && parent->watch.state == WATCH_HELD;
 	target->parent_id = parent ? parent->id : 0;
+	if (target->process->parent_slot == tracer->own_slot)
+		target->ptraced = tracer->command && command_is_held(tracer->command);
+	else
+		target->ptraced = parent && parent->ptraced && tracer->options->request.exact;
+	target->held = target->ptraced;
 	ledger_init(&target->ledger);
 	g_ptr_array_add(tracer->targets, target);
 	tracer->by_slot[slot] = target;
@@ -82,6 +89,8 @@ void target_detach(struct tracer *tracer, struct target *target)
 static void handle_exec(struct tracer *tracer, struct target *target)
 {
 	target->exec_count = target->process->exec_count;
+	target->held = target->ptraced;
+	target->ptraced &= tracer->options->request.exact;
 	scan_forget(tracer, target);
 	/* Links outlive an exec and cover the new program's libraries, if their task made the call.
 	 */

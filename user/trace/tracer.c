@@ -14,7 +14,7 @@
 /* The table is resident in full, so a run on a few processes takes a smaller one. */
 #define SLOTS_FOR_NAMED 8192
 
-static void on_command_held(void *context, pid_t pid)
+static void on_command_held(void *context, pid_t pid, bool last_time)
 {
 	struct tracer *tracer = context;
 	struct target *target;
@@ -24,7 +24,9 @@ static void on_command_held(void *context, pid_t pid)
 		loop_drain(tracer);
 		target = target_of_pid(tracer, pid);
 		if (target)
-			scan_target(tracer, target, true);
+			scan_target(tracer, target);
+		if (target && last_time)
+			target->held = false;
 		loop_wake(tracer);
 	}
 	session_unlock(tracer);
@@ -96,7 +98,7 @@ static int attach_existing(struct tracer *tracer)
 	loop_drain(tracer);
 	/* Only those that are here now: a storm of new ones must not hold up the start. */
 	for (unsigned i = 0, count = tracer->targets->len; i < count; i++)
-		scan_target(tracer, tracer->targets->pdata[i], false);
+		scan_target(tracer, tracer->targets->pdata[i]);
 	report_gather(tracer, true);
 	loop_drain(tracer);
 	return discovery_verify(tracer);
@@ -157,8 +159,10 @@ static int start(struct tracer *tracer)
 	if (error)
 		return error;
 	begin_counting(tracer);
+	session_lock(tracer);
 	if (path)
 		start_command(tracer, g_steal_pointer(&path), &open_files);
+	session_unlock(tracer);
 	tracer->thread = g_thread_new("tracer", loop_run, tracer);
 	/* Loading and symbol tables leave megabytes free. */
 	malloc_trim(0);

@@ -104,7 +104,7 @@ static void mark_gap(struct target *target, const struct loaded_plan *loaded)
 }
 
 /* Arms whatever is not armed yet, until further notice. */
-static void hold(struct tracer *tracer, struct target *target, bool held)
+static void hold(struct tracer *tracer, struct target *target)
 {
 	struct link_scope scope = target_scope(tracer, target);
 	g_autoptr(GPtrArray) sets = g_ptr_array_new();
@@ -119,7 +119,7 @@ static void hold(struct tracer *tracer, struct target *target, bool held)
 		    g_ptr_array_find(watch->armed, attachment->loaded, NULL))
 			continue;
 		add_armed(target, attachment, sets);
-		if (adding && !held)
+		if (adding && !target->held)
 			mark_gap(target, attachment->loaded);
 	}
 	if (!sets->len)
@@ -131,7 +131,7 @@ static void hold(struct tracer *tracer, struct target *target, bool held)
 		 * milliseconds. */
 		target->process->budget_due_ns =
 			target->parent_id ? now_ns + SAVING_HORIZON_NS * 3 / 4 : 0;
-		if (held && !watch->held_since_ns)
+		if (target->held && !watch->held_since_ns)
 			target->process->head_start = HT_HEAD_START_NONE;
 	}
 	error = arming_hold(tracer->arming, &scope, sets, adding);
@@ -204,20 +204,20 @@ static bool may_arm(const struct tracer *tracer)
 	       (is_exact(tracer) || (budget_share(tracer) > 0 && !tracer->suspended));
 }
 
-static bool try_adoption(struct tracer *tracer, struct target *target, bool held)
+static bool try_adoption(struct tracer *tracer, struct target *target)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	if (!has_room(target, MAX_ARMED_PER_PLAN, now_ns) ||
 	    !allowance_open(&tracer->adoptions, now_ns, SECOND_OF_SAVINGS))
 		return false;
-	hold(tracer, target, held);
+	hold(tracer, target);
 	count_round(target, now_ns);
 	allowance_spend(&tracer->adoptions, now_ns, NS_PER_SEC / ADOPTIONS_PER_SECOND, 1);
 	return true;
 }
 
-void watch_update(struct tracer *tracer, struct target *target, bool held)
+void watch_update(struct tracer *tracer, struct target *target)
 {
 	struct watch *watch = &target->watch;
 	bool probed = false;
@@ -234,8 +234,8 @@ void watch_update(struct tracer *tracer, struct target *target, bool held)
 	if (!watch->wanted || !may_arm(tracer) || watch->state == WATCH_BUSY)
 		return;
 	if (is_exact(tracer) || watch->state == WATCH_HELD)
-		hold(tracer, target, held);
-	else if (watch->exact_at_once && !try_adoption(tracer, target, held))
+		hold(tracer, target);
+	else if (watch->exact_at_once && !try_adoption(tracer, target))
 		watch_abandon_child(tracer, target);
 	watch->exact_at_once = false;
 	tracer->next_window_tick_ns =
@@ -336,7 +336,7 @@ static void take_window(struct tracer *tracer, struct target *target,
 	allowance_spend(&tracer->window_work, now_ns, result->own_cpu_ns, WINDOW_WORK_SHARE);
 	if (result->error) {
 		fail_armed(target, 0, result->error);
-		watch_update(tracer, target, false);
+		watch_update(tracer, target);
 		return;
 	}
 	watch->calm_share_sum += absorb_window(tracer, target, result);
@@ -363,7 +363,7 @@ void watch_take_results(struct tracer *tracer)
 		target->watch.in_window = false;
 		target->watch.state = WATCH_OFF;
 		drop_armed(target, 0);
-		watch_update(tracer, target, false);
+		watch_update(tracer, target);
 	}
 }
 
@@ -418,7 +418,7 @@ static void serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 	if (is_calm(&target->watch) || !windows) {
 		uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-		if (has_place && try_adoption(tracer, target, false)) {
+		if (has_place && try_adoption(tracer, target)) {
 			allowance_spend(&tracer->window_work, now_ns,
 					clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns,
 					WINDOW_WORK_SHARE);
