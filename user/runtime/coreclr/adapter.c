@@ -21,6 +21,35 @@ static void plan_native_aot(struct plan *plan, const struct coreclr *runtime)
 		runtime->version);
 }
 
+/* The first pointers to code are constant: they list the constructors or destructors. */
+static void choose_witness(struct binary *binary, struct coreclr *runtime)
+{
+	const GArray *relocations = binary_relocations(binary);
+
+	array_for_each(const struct relocation, pointer, relocations) {
+		if (!pointer->symbol && binary_is_code(binary, pointer->target)) {
+			runtime->witness = pointer->address;
+			runtime->witness_target = pointer->target;
+			return;
+		}
+	}
+}
+
+/* Until the loader is done, the addresses of variables hold unrelated bytes of the file. */
+static bool is_loaded(const struct instance *instance)
+{
+	const struct coreclr *runtime = instance->plan->facts;
+
+	return !runtime->witness ||
+	       memory_read_word(instance->pid, instance->bias + runtime->witness) ==
+		       instance->bias + runtime->witness_target;
+}
+
+static int running_collector(const struct instance *instance)
+{
+	return is_loaded(instance) ? coreclr_running_collector(instance) : -EAGAIN;
+}
+
 static void plan_runtime(struct plan *plan, struct coreclr *runtime)
 {
 	const struct symbol *debugger_table = binary_symbol(plan->binary, "g_dacTable");
@@ -29,6 +58,7 @@ static void plan_runtime(struct plan *plan, struct coreclr *runtime)
 		runtime->debugger_table = debugger_table->address;
 		runtime->debugger_table_size = debugger_table->size;
 	}
+	choose_witness(plan->binary, runtime);
 	coreclr_find_collectors(plan->binary, runtime);
 	if (!coreclr_plan_pauses(plan))
 		plan->collector.unknown = plan_sentence(
@@ -73,7 +103,7 @@ static void plan_coreclr(struct binary *binary, const struct plan_request *reque
 static int bind_coreclr(struct instance *instance)
 {
 	const struct coreclr *runtime = instance->plan->facts;
-	int collector = coreclr_running_collector(instance);
+	int collector = running_collector(instance);
 
 	if (collector == -EAGAIN || coreclr_bind_nongc(instance) == -EAGAIN)
 		return -EAGAIN;
@@ -88,7 +118,7 @@ static int bind_coreclr(struct instance *instance)
 static bool has_paused(const struct instance *instance)
 {
 	const struct coreclr *runtime = instance->plan->facts;
-	int collector = coreclr_running_collector(instance);
+	int collector = running_collector(instance);
 
 	if (collector < 0)
 		return collector != -EAGAIN;

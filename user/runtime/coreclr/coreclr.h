@@ -24,6 +24,8 @@ struct coreclr_gc_flags {
 struct coreclr {
 	const char *version;
 	bool native_aot;
+	uint64_t witness; /* a pointer that shows whether the file has been relocated */
+	uint64_t witness_target;
 	struct coreclr_context context;
 	struct ht_coreclr_layout layout;
 	struct coreclr_gc_flags flags[HT_CORECLR_GCS];

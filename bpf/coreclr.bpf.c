@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Suspensions of CoreCLR. Only the collector's own state tells what happened during one. */
+#include "bpf/coreclr_types.h"
+#include "bpf/pause.h"
+
+#define NS_PER_US 1000
+
+/* Scratch words of the suspending thread, */
+enum {
+	TOTAL_PAUSE_US
+};
+
+/* and of the process. */
+enum {
+	LAST_END_NS,
+	BACKGROUND_KIND, /* of a final pause that waits for its survivors, or 0 */
+	BACKGROUND_BUCKET,
+};
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 read_u64(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* NULL if the process runs a collector that is not built into the runtime. */
+static __always_inline const struct ht_coreclr_gc *running_gc(const struct hit *hit)
+{
+	const struct ht_coreclr_layout *layout = (const void *)&hit->site->args[HT_ARG_PRIVATE];
+	__u64 vtable = read_u64(read_u64(hit->bias + layout->heap)) - hit->bias;
+
+	for (int i = 0; i < HT_CORECLR_GCS; i++) {
+		if (layout->gcs[i].vtable && layout->gcs[i].vtable == vtable)
+			return &layout->gcs[i];
+	}
+	return NULL;
+}
+
+/* Of two records, the one of the later collection. */
+static __always_inline __u64 later_record(__u64 first, __u64 second)
+{
+	return read_u64(first) > read_u64(second) ? first : second;
+}
+
+/* A global function, so that the verifier follows its loop once. */
+__noinline __u64 coreclr_nongc_bytes(__u64 list)
+{
+	struct coreclr_segment segment = {.next = read_u64(list)};
+	__u64 bytes = 0;
+
+	for (int i = 0; i < CORECLR_MAX_NONGC_SEGMENTS; i++) {
+		if (bpf_probe_read_user(&segment, sizeof(segment), (void *)segment.next))
+			break;
+		if (!(segment.flags & CORECLR_SEGMENT_READ_ONLY))
+			return bytes < HT_MAX_REQUEST ? bytes : HT_UNKNOWN;
+		bytes += segment.allocated - segment.memory;
+	}
+	return HT_UNKNOWN;
+}
+
+/* A background collection may start with a young one, which has the next index. */
+static __always_inline void add_outcome(const struct hit *hit, const struct ht_coreclr_gc *gc,
+					const struct coreclr_settings *settings,
+					struct ht_pause_event *pause)
+{
+	__u64 record = later_record(hit->bias + gc->blocking_records[0],
+				    hit->bias + gc->blocking_records[1]);
+	const struct coreclr_record *fields = (const void *)record;
+
+	if (read_u64(record) != settings->index + settings->concurrent)
+		return;
+	pause->survived_bytes = read_u64((__u64)&fields->promoted);
+	if (!config.pause_events)
+		return;
+	for (int i = 0; i < HT_CORECLR_GENERATIONS; i++)
+		pause->region_bytes[i] = read_u64((__u64)&fields->generations[i].size_after);
+	pause->region_bytes[HT_CORECLR_NONGC] =
+		coreclr_nongc_bytes(hit->process->params[HT_CORECLR_PARAM_SEGMENTS]);
+}
+
+/* Leaves alone a suspension that the collector asked for but does not count, as it has no GC. */
+static __always_inline void describe_collection(const struct hit *hit,
+						const struct ht_coreclr_gc *gc,
+						const struct ht_open_pause *open,
+						struct ht_pause_event *pause)
+{
+	__u64 own_ns = (read_u64(hit->bias + gc->total_pause_us) - open->scratch[TOTAL_PAUSE_US]) *
+		       NS_PER_US;
+	bool final = pause->kind == CORECLR_SUSPEND_FOR_GC_PREP;
+	struct coreclr_settings settings;
+
+	if (!own_ns)
+		return;
+	if (own_ns <= pause->end_ns - hit->process->traced_since_ns)
+		pause->pause_ns = own_ns;
+	if (bpf_probe_read_user(&settings, sizeof(settings), (void *)(hit->bias + gc->settings)) ||
+	    settings.generation > HT_CORECLR_OLDEST || settings.concurrent > 1) {
+		pause->kind = HT_CORECLR_KIND(HT_CORECLR_SOME_GC, 0);
+		return;
+	}
+	pause->kind = HT_CORECLR_KIND(final		    ? HT_CORECLR_BACKGROUND_FINAL
+				      : settings.concurrent ? HT_CORECLR_BACKGROUND_START
+							    : HT_CORECLR_GEN0 + settings.generation,
+				      settings.reason);
+	if (!final)
+		add_outcome(hit, gc, &settings, pause);
+}
+
+static __always_inline void end_suspension(const struct hit *hit, const struct ht_coreclr_gc *gc,
+					   struct ht_open_pause *open,
+					   struct ht_open_pause *process)
+{
+	struct ht_pause_event pause;
+
+	/* A thread that asks during another's suspension waits its turn, and stops nobody. */
+	if (open->begin_ns && open->begin_ns < process->scratch[LAST_END_NS])
+		open->begin_ns = process->scratch[LAST_END_NS];
+	if (!pause_end(hit, open, &pause))
+		return;
+	process->scratch[LAST_END_NS] = pause.end_ns;
+	if (pause.kind != CORECLR_SUSPEND_FOR_GC && pause.kind != CORECLR_SUSPEND_FOR_GC_PREP)
+		pause.kind = HT_CORECLR_KIND(HT_CORECLR_SUSPENSION, pause.kind);
+	else if (gc)
+		describe_collection(hit, gc, open, &pause);
+	else
+		pause.kind = HT_CORECLR_KIND(HT_CORECLR_SOME_GC, 0);
+	if (pause.stopping_ns != HT_UNKNOWN && pause.stopping_ns > pause.pause_ns)
+		pause.stopping_ns = pause.pause_ns;
+	if (HT_CORECLR_PAUSE_OF(pause.kind) == HT_CORECLR_BACKGROUND_FINAL) {
+		process->scratch[BACKGROUND_KIND] = pause.kind;
+		process->scratch[BACKGROUND_BUCKET] = ht_bucket_of(pause.pause_ns);
+	}
+	pause_commit(&pause);
+}
+
+/* Its survivors are known only after the sweep, and join the totals of its final pause then. */
+static __always_inline void end_background(const struct hit *hit, const struct ht_coreclr_gc *gc,
+					   struct ht_open_pause *process)
+{
+	__u64 first = hit->bias + gc->background_records;
+	const struct coreclr_record *fields =
+		(const void *)later_record(first, first + sizeof(*fields));
+	struct ht_pause_key key = {
+		.collector = {hit->thread->slot, hit->site->collector, 0, 0},
+		.kind = process->scratch[BACKGROUND_KIND],
+		.bucket = process->scratch[BACKGROUND_BUCKET],
+	};
+	struct ht_pause_cell *cell = key.kind ? bpf_map_lookup_elem(&pause_cells, &key) : NULL;
+
+	process->scratch[BACKGROUND_KIND] = 0;
+	if (!cell)
+		return;
+	__sync_fetch_and_add(&cell->survived_bytes, read_u64((__u64)&fields->promoted));
+	count_one(&cell->survived_pauses);
+}
+
+SEC("uprobe")
+int coreclr_suspension(struct pt_regs *ctx)
+{
+	const struct ht_coreclr_gc *gc;
+	struct ht_open_pause *process;
+	struct ht_open_pause *open;
+	struct hit hit;
+
+	if (!hit_begin(ctx, &hit))
+		return 0;
+	gc = running_gc(&hit);
+	process = pause_state_of(&hit, 0);
+	if (!process)
+		return 0;
+	if (hit.site->role == HT_CORECLR_ROLE_BACKGROUND_DONE) {
+		if (gc)
+			end_background(&hit, gc, process);
+		return 0;
+	}
+	open = pause_state(&hit);
+	if (!open)
+		return 0;
+	if (hit.site->role == HT_ROLE_PAUSE_END) {
+		end_suspension(&hit, gc, open, process);
+		return 0;
+	}
+	if (hit.site->role == HT_ROLE_PAUSE_BEGIN)
+		pause_begin(&hit, open);
+	else
+		pause_stopped(&hit, open);
+	/* Read again once all have stopped, when no other suspension can add to it. */
+	if (gc)
+		open->scratch[TOTAL_PAUSE_US] = read_u64(hit.bias + gc->total_pause_us);
+	return 0;
+}
