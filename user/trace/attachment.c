@@ -87,8 +87,8 @@ void attachment_add(struct tracer *tracer, struct target *target, struct loaded_
 	attachment->bind_error = -EAGAIN;
 	attachment->attached_ns = clock_ns(CLOCK_MONOTONIC);
 	attachment->from_zero = tracer->counting && (target->exec_count || target->scanned);
-	attachment->late =
-		!held && (attachment->from_zero || (tracer->counting && target->process->forked));
+	attachment->late = !target->held &&
+			   (attachment->from_zero || (tracer->counting && target->process->forked));
 	image_use(loaded->image);
 	g_ptr_array_add(target->attachments, attachment);
 	list_for_each(const char, note, plan->notes)

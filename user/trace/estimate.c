@@ -18,10 +18,15 @@ static double work_ns(const struct window_sample *sample, double probe_ns)
 	return fmax(sample->cpu_ns - probe_ns, sample->hits * MIN_CALL_NS);
 }
 
+double window_untraced_ns(const struct window_sample *sample)
+{
+	return work_ns(sample, sample->probe_ns) + fmax(sample->wall_ns - sample->cpu_ns, 0);
+}
+
 void evidence_add(struct evidence *evidence, const struct window_sample *sample)
 {
 	double cpu_ns = work_ns(sample, sample->probe_ns);
-	double wall_ns = cpu_ns + fmax(sample->wall_ns - sample->cpu_ns, 0);
+	double wall_ns = window_untraced_ns(sample);
 	double x;
 	double y;
 

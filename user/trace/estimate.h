@@ -39,6 +39,8 @@ struct rate {
 	double systematic_margin;
 };
 
+double window_untraced_ns(const struct window_sample *sample);
+
 void evidence_add(struct evidence *evidence, const struct window_sample *sample);
 void evidence_merge(struct evidence *sum, const struct evidence *part);
 /* Scales it down to at most this many windows, so that new ones count for more. */

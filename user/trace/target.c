@@ -101,8 +101,17 @@ static void handle_exec(struct tracer *tracer, struct target *target)
 	}
 }
 
-static void handle_exit(struct tracer *tracer, struct target *target)
+static void handle_exit(struct tracer *tracer, struct target *target, const struct target *parent)
 {
+	/* It ran its parent's program, so the report can at least say which heaps were missed. */
+	for (unsigned i = 0; parent && !target->ever_scanned && !target->exec_count &&
+			     i < parent->ledger.heaps->len;
+	     i++) {
+		const struct heap_account *heap = parent->ledger.heaps->pdata[i];
+
+		if (heap->plan->source == SOURCE_PROBE && !heap->hidden)
+			ledger_heap(&target->ledger, heap->id);
+	}
 	target->exited = true;
 	tracer->unretired++;
 	tracer->live_named -= target->named;
@@ -135,9 +144,11 @@ struct target *target_reconcile(struct tracer *tracer, uint32_t slot)
 		return target;
 	if (target->exec_count != process->exec_count)
 		handle_exec(tracer, target);
-	discovery_select(tracer, target, parent && parent->id == target->parent_id ? parent : NULL);
+	if (parent && parent->id != target->parent_id)
+		parent = NULL;
+	discovery_select(tracer, target, parent);
 	if (process->exited) {
-		handle_exit(tracer, target);
+		handle_exit(tracer, target, parent);
 		return target;
 	}
 	if (!process->anchor && target->scanned)

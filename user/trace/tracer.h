@@ -21,6 +21,14 @@ struct selection {
 	char **excludes;
 };
 
+/* What a window saw of one thread. Times are CLOCK_MONOTONIC. */
+struct window_report {
+	pid_t tid;
+	uint64_t begin_ns;
+	uint64_t end_ns;
+	double untraced_ns; /* how long that work would have taken without probes */
+};
+
 /* Callbacks run on the tracer's threads, one at a time. They must not block or call the tracer. */
 struct tracer_observer {
 	void *context;
@@ -35,6 +43,7 @@ struct tracer_observer {
 	 * some time after it exits; `process_id` is as in snapshots.
 	 */
 	void (*process_changed)(void *context, uint32_t slot, uint64_t process_id, pid_t pid);
+	void (*window)(void *context, uint32_t slot, const struct window_report *window);
 	/* An adapter has bound `instance`, or, with `bound` false, is about to release it. */
 	void (*instance_changed)(void *context, uint32_t slot, struct instance *instance,
 				 bool bound);

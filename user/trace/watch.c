@@ -285,6 +285,7 @@ static double absorb_window(struct tracer *tracer, struct target *target,
 			    const struct arming_result *result)
 {
 	static const struct ht_thread_record unborn;
+	const struct tracer_observer *observer = &tracer->options->observer;
 	double trap_ns = (double)result->fast_trap_ns;
 	double worst_share = 0;
 	unsigned other_links = 0;
@@ -318,6 +319,12 @@ static double absorb_window(struct tracer *tracer, struct target *target,
 		worst_share = fmax(worst_share, timing.probe_ns / timing.wall_ns);
 		target->watch.last_ran_ns = after->now_ns;
 		ledger_add_window(&target->ledger, before, after, timing);
+		if (observer->window && timing.hits)
+			observer->window(observer->context, target->slot,
+					 &(struct window_report){(pid_t)after->tid,
+								 (before ? before : first)->now_ns,
+								 after->now_ns,
+								 window_untraced_ns(&timing)});
 	}
 	return worst_share;
 }
