@@ -27,8 +27,19 @@ def test_pauses_and_bytes_are_the_runtimes_own(release, kind):
     run.check("cycles", pauses_by_kind(collector)["sweep termination"])
     run.check("bytes", heap["bytes"])
     assert heap["accuracy"] == collector["accuracy"] == "exact"
-    # Two calls each of ReadMemStats and SetGCPercent.
-    assert collector["other_pauses"] == 4
+    assert collector["other_pauses"] == 2  # the workload's calls of ReadMemStats
+
+
+@pytest.mark.parametrize("options", [[], ["--exact"]])
+@pytest.mark.parametrize("release", ENDS)
+def test_bytes_equal_total_alloc_after_a_flush(release, options):
+    target = Workload(*go(release))
+    before = target.do("flush")
+    stat = Stat(*options, "-p", target.pid)
+    target.do("run", 1_000_000)
+    after = target.do("flush")
+
+    assert stat.report().heap(target.pid, "go")["bytes"] == after - before > 64_000_000
 
 
 @pytest.mark.parametrize("release", ENDS)

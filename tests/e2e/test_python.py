@@ -1,4 +1,4 @@
-"""CPython, against gc.get_stats() and gc.callbacks."""
+"""CPython, against gc.callbacks."""
 
 import pytest
 

@@ -4,8 +4,6 @@
 #include "process/proc.h"
 #include "runtime/custom/custom.h"
 
-#include <fcntl.h>
-
 static const char *const role_names[HT_ROLE_PRIVATE] = {
 	[HT_ROLE_ALLOCATION] = "allocation",	     [HT_ROLE_NESTED_CALL] = "nested call",
 	[HT_ROLE_PAUSE_BEGIN] = "pause begin",	     [HT_ROLE_PAUSE_STOPPED] = "all stopped",
@@ -85,6 +83,7 @@ static json_t *describe_plan(const struct plan *plan, pid_t thread, uint64_t bia
 	}
 	list_for_each(const char, note, plan->notes)
 		add_sentence(notes, note);
+	add_sentence(notes, plan->collector.partial);
 	add_sentence(notes, instance.note);
 	return json_pack("{s:s, s:o?, s:o?, s:o, s:o}", "adapter", plan->adapter->name, "heap",
 			 heap, "collector", collector, "sites", describe_sites(plan), "notes",
@@ -94,6 +93,7 @@ static json_t *describe_plan(const struct plan *plan, pid_t thread, uint64_t bia
 static const char *why_not_opened(int error)
 {
 	switch (error) {
+	case -EINVAL:
 	case -ENOEXEC:
 		return "not an ELF program or library";
 	case -EOPNOTSUPP:
@@ -110,11 +110,10 @@ static const char *why_not_opened(int error)
 
 static json_t *describe_binary(struct inspection *inspection, const struct mapping *mapping)
 {
-	g_autofree char *link = proc_mapping_link(inspection->thread, mapping);
-	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	int fd = proc_open_mapping(inspection->thread, mapping);
 	json_t *described = json_array();
 	struct binary *binary = NULL;
-	int error = fd < 0 ? -errno : binary_open(fd, mapping->path, &binary);
+	int error = fd < 0 ? fd : binary_open(fd, mapping->path, &binary);
 	uint64_t bias;
 
 	if (!error)

@@ -76,6 +76,15 @@ func totals() map[string]uint64 {
 		"bytes": stats.TotalAlloc, "cycles": uint64(stats.NumGC)}
 }
 
+// Allocates nothing after the flush, so the total stays as it is printed.
+func flush() {
+	var stats runtime.MemStats
+	line := make([]byte, 0, 32)
+
+	runtime.ReadMemStats(&stats)
+	os.Stdout.Write(append(strconv.AppendUint(line, stats.TotalAlloc, 10), '\n'))
+}
+
 func obey(command string, count int) (answer interface{}) {
 	switch command {
 	case "totals":
@@ -108,6 +117,10 @@ func main() {
 		command := input.Text()
 		input.Scan()
 		count, _ := strconv.Atoi(input.Text())
-		json.NewEncoder(os.Stdout).Encode(obey(command, count))
+		if command == "flush" {
+			flush()
+		} else {
+			json.NewEncoder(os.Stdout).Encode(obey(command, count))
+		}
 	}
 }

@@ -6,7 +6,7 @@ import sys
 import time
 
 kept = [None] * 100_000
-pause_ns = 0
+own = dict.fromkeys(["gen0", "gen1", "gen2", "pauses", "pause_ns"], 0)
 
 
 class Reentrant:
@@ -14,9 +14,13 @@ class Reentrant:
         gc.collect()
 
 
-def clock(phase, _):
-    global pause_ns
-    pause_ns += time.perf_counter_ns() * (1 if phase == "stop" else -1)
+def clock(phase, info):
+    if phase == "start":
+        own["pauses"] += 1
+        own[f"gen{info['generation']}"] += 1
+        own["pause_ns"] -= time.perf_counter_ns()
+    else:
+        own["pause_ns"] += time.perf_counter_ns()
 
 
 def allocate(count):
@@ -30,14 +34,13 @@ def allocate(count):
 
 
 def totals(_):
-    counts = {f"gen{i}": stats["collections"] for i, stats in enumerate(gc.get_stats())}
-    return counts | {"pauses": sum(counts.values()), "pause_ns": pause_ns}
+    gc.callbacks[:] = [clock]
+    return own
 
 
 def run(count):
     # Pauses long enough that the callbacks' own time does not matter.
     gc.set_threshold(10_000)
-    gc.callbacks[:] = [clock]
     result = allocate(count)
     gc.collect()
     return result
