@@ -11,8 +11,6 @@
 /* A stack pointer further than this below a known top is on a stack of the program's making. */
 #define SAMPLE_MAX_STACK (64UL << 20)
 #define SAMPLE_UNKNOWN_STACK (32UL << 10)
-/* Samples come out of the budget, so there are fewer where it holds. */
-#define SAMPLE_BUDGETED_STEPS (HT_PACE_STEPS / 4)
 
 /* A thread's sampled call that has not returned yet. */
 struct sample_call {
@@ -146,7 +144,7 @@ static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs
 		call->stack_pointer = 0;
 	ht_pace_relax(pace, bpf_ktime_get_ns());
 	chance = ht_pace_choose(pace, settings->least_mean,
-				hit->process->budgeted ? SAMPLE_BUDGETED_STEPS : HT_PACE_STEPS,
+				settings->steps,
 				size, random);
 	if (!chance)
 		return 0;

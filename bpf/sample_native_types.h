@@ -48,5 +48,6 @@ struct ht_native_sample {
 
 struct ht_native_settings {
 	__u64 least_mean;
+	__u64 steps; /* of the pace */
 	__u64 live;
 };

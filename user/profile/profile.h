@@ -45,10 +45,9 @@ struct sample {
 	const char *type;	   /* as its language spells it, or NULL; it is copied */
 	struct weights weights;
 	/*
-	 * Only a part of the time was sampled, so the weights are stretched to the total however
-	 * far that is. Otherwise they are stretched only as far as chance explains, and the rest of
-	 * the total becomes PROFILE_NO_STACK. Live weights are never stretched, and those of a
-	 * relative sample count only if probes saw every call.
+	 * The weights only tell the mix of what was not sampled, and are stretched to whatever the
+	 * other samples leave of the total. Without such samples, the others are stretched as far
+	 * as chance explains, and the rest becomes PROFILE_NO_STACK. Live weights are not scaled.
 	 */
 	bool relative;
 };

@@ -30,8 +30,10 @@ struct process {
 struct event {
 	uint64_t time_ns;
 	struct process *process;
-	GArray *regions;	      /* the process has changed; or else */
-	struct attachment attachment; /* has begun or, without a state, ended */
+	/* One of these is set. */
+	GArray *regions;
+	struct attachment attachment; /* without a state, it has ended */
+	struct window_report window;
 };
 
 struct profiler {
@@ -106,6 +108,15 @@ static void on_instance_changed(void *context, uint32_t slot, struct instance *i
 	}
 }
 
+static void on_window(void *context, uint32_t slot, const struct window_report *window)
+{
+	struct profiler *profiler = context;
+	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
+
+	if (process)
+		post(profiler, (struct event){.process = process, .window = *window});
+}
+
 /* With a NULL `instance`, all of them. */
 static void detach(struct profiler *profiler, struct process *process,
 		   const struct instance *instance)
@@ -131,6 +142,8 @@ static void apply(struct profiler *profiler, const struct event *event)
 		g_hash_table_insert(profiler->by_slot, GUINT_TO_POINTER(process->public.slot),
 				    process);
 		space_update(process->public.space, event->regions);
+	} else if (event->window.tid) {
+		native_window(profiler->native, process->public.id, &event->window);
 	} else if (event->attachment.state) {
 		if (!process->attachments->len)
 			g_ptr_array_add(profiler->attached, process);
@@ -240,7 +253,7 @@ struct profiler *profiler_new(bool live, uint64_t sample_bytes, struct tracer_op
 {
 	struct profiler *profiler = g_new0(struct profiler, 1);
 
-	profiler->sampling = (struct sampling){profile_new(live), NULL, live, sample_bytes};
+	profiler->sampling = (struct sampling){profile_new(live), NULL, live, tracing->request.exact, sample_bytes};
 	profiler->modules = modules_new();
 	profiler->adapters = g_ptr_array_new();
 	profiler->native = native_new(&profiler->sampling, profiler->adapters);
@@ -259,6 +272,7 @@ struct profiler *profiler_new(bool live, uint64_t sample_bytes, struct tracer_op
 		.loaded = on_loaded,
 		.process_changed = on_process_changed,
 		.instance_changed = on_instance_changed,
+		.window = on_window,
 	};
 	return profiler;
 }

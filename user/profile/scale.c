@@ -71,9 +71,9 @@ static void add_row(const struct scaling *scaling, const struct sample *sample)
 	g_array_append_val(profile->report.rows, row);
 }
 
-static bool saw_every_call(const struct heap_report *heap)
+static bool missed_frees(const struct heap_report *heap)
 {
-	return heap && !strcmp(heap->source, "probe") && heap->total.accuracy == ACCURACY_EXACT;
+	return heap && !strcmp(heap->source, "probe") && heap->total.accuracy != ACCURACY_EXACT;
 }
 
 static void add_scaled(const struct scaling *scaling, const struct tally *tally, double factor)
@@ -82,7 +82,7 @@ static void add_scaled(const struct scaling *scaling, const struct tally *tally,
 
 	sample.weights.objects *= factor;
 	sample.weights.bytes *= factor;
-	if (sample.relative && scaling->profile->report.live && !saw_every_call(scaling->heap)) {
+	if (scaling->profile->report.live && missed_frees(scaling->heap)) {
 		sample.weights.live_objects = sample.weights.live_bytes = 0;
 		profile_note(scaling->profile,
 			     "what %s still has allocated is unknown and left out, as its frees "
@@ -95,24 +95,25 @@ static void add_scaled(const struct scaling *scaling, const struct tally *tally,
 static void scale_group(const struct scaling *scaling, const struct group *group)
 {
 	enum accuracy accuracy = scaling->heap->total.accuracy;
-	double sampled = 0, variance = 0, factor = 1, rest = 0;
-	bool relative = false;
+	double sampled = 0, mix = 0, variance = 0, factor = 1, stretch = 0, rest;
 
 	list_for_each(const struct tally, tally, group->tallies) {
-		sampled += tally->sample.weights.bytes;
-		variance += tally->variance;
-		relative |= tally->sample.relative;
+		*(tally->sample.relative ? &mix : &sampled) += tally->sample.weights.bytes;
+		variance += tally->sample.relative ? 0 : tally->variance;
 	}
-	if (accuracy == ACCURACY_UNKNOWN ||
-	    (accuracy == ACCURACY_LOWER_BOUND && group->bytes < sampled))
-		factor = 1;
-	else if (sampled > 0 &&
-		 (relative || group->bytes <= sampled + CHANCE_DEVIATIONS * sqrt(variance)))
+	rest = group->bytes - sampled;
+	if (accuracy == ACCURACY_UNKNOWN || (accuracy == ACCURACY_LOWER_BOUND && rest < 0)) {
+		stretch = sampled == 0;
+		rest = 0;
+	} else if (mix > 0 && rest > 0) {
+		stretch = rest / mix;
+		rest = 0;
+	} else if (sampled > 0 && rest <= CHANCE_DEVIATIONS * sqrt(variance)) {
 		factor = group->bytes / sampled;
-	else
-		rest = group->bytes - sampled;
+		rest = 0;
+	}
 	list_for_each(const struct tally, tally, group->tallies)
-		add_scaled(scaling, tally, factor);
+		add_scaled(scaling, tally, tally->sample.relative ? stretch : factor);
 	if (rest >= 1)
 		add_row(scaling, &(struct sample){
 					 .tid = group->threads == 1 ? group->tid : 0,

@@ -21,27 +21,18 @@ struct cfi {
 	struct debug_info debug;
 };
 
-/* Without section headers libdw reads on to the end of the segment. */
-static bool is_of_bearable_size(struct binary *binary)
-{
-	GElf_Shdr header;
-
-	if (binary_section(binary, ".eh_frame_hdr", &header) && header.sh_size > MAX_TABLE_BYTES)
-		return false;
-	if (binary_section(binary, ".eh_frame", &header))
-		return header.sh_size <= MAX_TABLE_BYTES;
-	return (uint64_t)lseek(binary_fd(binary), 0, SEEK_END) <= MAX_TABLE_BYTES;
-}
-
 struct cfi *cfi_new(const struct module *module)
 {
+	struct binary *binary = module->binary;
 	struct cfi *cfi = g_new0(struct cfi, 1);
+	GElf_Shdr header;
 
 	cfi->module = module;
-	if (is_of_bearable_size(module->binary)) {
-		cfi->elf = elf_begin(binary_fd(module->binary), ELF_C_READ, NULL);
-		cfi->eh_frame = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
-	}
+	/* Without the section, libdw reads from the PT_GNU_EH_FRAME segment to the file's end. */
+	if (binary_section(binary, ".eh_frame", &header) ||
+	    (uint64_t)lseek(binary_fd(binary), 0, SEEK_END) <= MAX_TABLE_BYTES)
+		cfi->elf = elf_open_bounded(binary, "eh_frame", MAX_TABLE_BYTES);
+	cfi->eh_frame = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
 	return cfi;
 }
 

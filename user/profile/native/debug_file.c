@@ -2,7 +2,6 @@
 /* Finds separate debug files as gdb does, but only inside the process's root, and never online. */
 #include "profile/native/module.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
@@ -13,8 +12,7 @@
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_ID_BYTES 64
 #define MAX_LINK_BYTES 4096
-/* libdw reads and inflates every debug section at once. */
-#define MAX_DWARF_BYTES (1ULL << 30)
+#define MAX_CRC_BYTES (1ULL << 30)
 
 /* What tells the right file: its build ID, or failing that its CRC. */
 struct identity {
@@ -61,7 +59,7 @@ static bool has_crc(const struct binary *binary, uint32_t wanted)
 	uint64_t offset = 0;
 	ssize_t size;
 
-	while (offset < MAX_DWARF_BYTES &&
+	while (offset < MAX_CRC_BYTES &&
 	       (size = pread(binary_fd(binary), piece, sizeof(piece), (off_t)offset)) > 0) {
 		crc = (uint32_t)crc32(crc, piece, (uInt)size);
 		offset += (uint64_t)size;
@@ -160,83 +158,4 @@ void debug_files_find(struct module *module)
 	}
 	module->shared_debug =
 		find_shared(module->root, module->debug ? module->debug : module->binary);
-}
-
-/* Sections in the obsolete .zdebug form do not tell their size in a header, and are refused. */
-static bool is_of_bearable_size(int fd, Elf *elf)
-{
-	uint64_t left = MAX_DWARF_BYTES;
-	GElf_Shdr header;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) || !gelf_getshdr(elf_getscn(elf, names), &header) ||
-	    header.sh_size > left || header.sh_flags & SHF_COMPRESSED)
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
-		GElf_Chdr packed = {0};
-
-		if (!name || strstr(name, ".zdebug"))
-			return false;
-		if (!strstr(name, "debug") || header.sh_type == SHT_NOBITS)
-			continue;
-		if (header.sh_flags & SHF_COMPRESSED &&
-		    pread(fd, &packed, sizeof(packed), (off_t)header.sh_offset) < 0)
-			return false;
-		if (MAX(header.sh_size, packed.ch_size) > left)
-			return false;
-		left -= MAX(header.sh_size, packed.ch_size);
-	}
-	return true;
-}
-
-static Dwarf *open_dwarf(const struct binary *binary)
-{
-	Elf *elf = elf_begin(binary_fd(binary), ELF_C_READ, NULL);
-	Dwarf *dwarf = elf && is_of_bearable_size(binary_fd(binary), elf)
-			       ? dwarf_begin_elf(elf, DWARF_C_READ, NULL)
-			       : NULL;
-
-	if (!dwarf)
-		elf_end(elf);
-	return dwarf;
-}
-
-static void close_dwarf(Dwarf *dwarf)
-{
-	Elf *elf = dwarf_getelf(dwarf);
-
-	dwarf_end(dwarf);
-	elf_end(elf);
-}
-
-static bool wants_shared(Dwarf *dwarf)
-{
-	const char *path;
-	const void *id;
-
-	return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) != 0;
-}
-
-struct debug_info debug_info_open(const struct module *module)
-{
-	struct debug_info info = {open_dwarf(module->debug ? module->debug : module->binary), NULL};
-
-	if (!info.dwarf || !wants_shared(info.dwarf))
-		return info;
-	info.shared = module->shared_debug ? open_dwarf(module->shared_debug) : NULL;
-	/* Left without the shared file, libdw would open the link itself, outside the root. */
-	if (info.shared && !wants_shared(info.shared))
-		dwarf_setalt(info.dwarf, info.shared);
-	else
-		debug_info_close(&info);
-	return info;
-}
-
-void debug_info_close(struct debug_info *info)
-{
-	g_clear_pointer(&info->dwarf, close_dwarf);
-	g_clear_pointer(&info->shared, close_dwarf);
 }

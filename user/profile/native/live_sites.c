@@ -66,11 +66,11 @@ static bool visit(void *context, const struct instruction *instruction)
 	return false;
 }
 
-static void add_returns(struct search *search, const struct plan *counting)
+static void add_returns(struct search *search)
 {
 	struct binary *binary = search->plan->binary;
 
-	array_for_each(const struct plan_site, site, counting->sites) {
+	array_for_each(const struct plan_site, site, search->plan->sites) {
 		if (site->site.role == HT_ROLE_ALLOCATION)
 			add_function(search, site->site.address);
 	}
@@ -125,14 +125,12 @@ static void plan_sites(struct binary *binary, G_GNUC_UNUSED const struct plan_re
 	g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);
 	struct search search = {.functions = functions, .probed = probed};
 
-	for (unsigned i = 0, count = plans->len; i < count; i++) {
-		const struct plan *counting = plans->pdata[i];
-
-		if (strcmp(counting->adapter->name, "native") != 0 || !counting->sites->len)
+	/* The sites join the allocator's own plan, to be armed only where and when that is. */
+	list_for_each(struct plan, plan, plans) {
+		if (strcmp(plan->adapter->name, "native") != 0 || !plan->sites->len)
 			continue;
-		search.plan = plan_new(&live_sites_adapter, binary, plans);
-		search.plan->interposable = counting->interposable;
-		add_returns(&search, counting);
+		search.plan = plan;
+		add_returns(&search);
 		add_entries(&search);
 	}
 }

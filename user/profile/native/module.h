@@ -48,6 +48,11 @@ int module_reopen(int path_fd);
 
 void debug_files_find(struct module *module);
 
+/* ---- debug_info.c ---- */
+
+/* A handle for libdw, or NULL if the sections with this in their names take more than `limit`. */
+Elf *elf_open_bounded(const struct binary *binary, const char *part_of_name, uint64_t limit);
+
 /* The DWARF of a module. `dwarf` is NULL if it has none that can be used. */
 struct debug_info {
 	Dwarf *dwarf;

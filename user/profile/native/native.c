@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "profile/native/native.h"
 
+#include "bpf/sample_pace.h"
 #include "preload/interface.h"
 #include "trace/names.h"
 
@@ -10,6 +11,10 @@
 
 /* Short windows see few bytes, so probes start from a far smaller gap than the preload library. */
 #define PROBE_SAMPLE_BYTES 1024
+/* Samples come out of the budget, so there are fewer where it holds. */
+#define BUDGETED_STEPS (HT_PACE_STEPS / 4)
+/* The tracer tells of a window within this time. */
+#define RECENT_NS (2 * NS_PER_SEC)
 
 /* A sampled block that has not been freed, or a thread's sampled call that has not returned. */
 struct block {
@@ -18,10 +23,16 @@ struct block {
 	struct sample sample;
 };
 
+struct timed_sample {
+	uint64_t time_ns;
+	struct sample sample;
+};
+
 struct native {
 	const struct sampling *sampling;
 	GHashTable *blocks;
 	GHashTable *calls;
+	GQueue recent; /* struct timed_sample, of probes */
 };
 
 static guint block_hash(const void *key)
@@ -41,7 +52,7 @@ static gboolean block_equal(const void *left, const void *right)
 
 struct native *native_new(const struct sampling *sampling, GPtrArray *adapters)
 {
-	struct native *native = g_new(struct native, 1);
+	struct native *native = g_new0(struct native, 1);
 
 	native->sampling = sampling;
 	native->blocks = g_hash_table_new_full(block_hash, block_equal, g_free, NULL);
@@ -64,6 +75,7 @@ void native_free(struct native *native)
 {
 	g_hash_table_unref(native->blocks);
 	g_hash_table_unref(native->calls);
+	g_queue_clear_full(&native->recent, g_free);
 	g_free(native);
 }
 
@@ -72,6 +84,7 @@ void native_configure(const struct native *native)
 	const struct sampling *sampling = native->sampling;
 	struct ht_native_settings settings = {
 		.least_mean = sampling->sample_bytes ? sampling->sample_bytes : PROBE_SAMPLE_BYTES,
+		.steps = sampling->exact ? HT_PACE_STEPS : BUDGETED_STEPS,
 		.live = sampling->live,
 	};
 
@@ -92,7 +105,6 @@ static struct sample make_sample(const struct sampled_process *process,
 		.stack = unwind(profile, process->space, record, size - sizeof(*record)),
 		.weights = {(double)record->weight / (double)MAX(record->size, 1),
 			    (double)record->weight},
-		.relative = record->origin == HT_FROM_PROBE,
 	};
 
 	if (record->origin == HT_FROM_PROGRAM) {
@@ -108,6 +120,38 @@ static void remember(GHashTable *table, const struct block *block)
 	g_hash_table_add(table, g_memdup2(block, sizeof(*block)));
 }
 
+static void keep_recent(struct native *native, const struct timed_sample *newest)
+{
+	g_queue_push_tail(&native->recent, g_memdup2(newest, sizeof(*newest)));
+	while (((struct timed_sample *)native->recent.head->data)->time_ns + RECENT_NS <
+	       newest->time_ns)
+		g_free(g_queue_pop_head(&native->recent));
+}
+
+/*
+ * Traps slow a thread by its number of calls, so a window holds less of a phase of small blocks
+ * than of one of large blocks. Bytes for each second of the thread's own work do not lean that way.
+ */
+void native_window(struct native *native, uint64_t process_id, const struct window_report *window)
+{
+	double per_second = NS_PER_SEC / MAX(window->untraced_ns, 1);
+
+	for (const GList *at = native->recent.tail; at; at = at->prev) {
+		const struct timed_sample *taken = at->data;
+		struct sample sample = taken->sample;
+
+		if (sample.process_id != process_id || sample.tid != window->tid ||
+		    taken->time_ns > window->end_ns)
+			continue;
+		if (taken->time_ns < window->begin_ns)
+			break;
+		sample.relative = true;
+		sample.weights.objects *= per_second;
+		sample.weights.bytes *= per_second;
+		profile_add(native->sampling->profile, &sample, 0);
+	}
+}
+
 void native_decode(struct native *native, const struct sampled_process *process,
 		   const struct ht_sample *record, size_t size)
 {
@@ -115,12 +159,16 @@ void native_decode(struct native *native, const struct sampled_process *process,
 	struct block block = {event->address, event->exec_count, {.process_id = process->id}};
 	struct block call = {record->tid, event->exec_count, {.process_id = process->id}};
 	const struct block *pending;
+	bool by_probe;
 
 	switch (event->type) {
 	case HT_NATIVE_ALLOCATED:
 		block.sample = call.sample = make_sample(process, (const void *)record, size);
 		profile_add(native->sampling->profile, &block.sample, 1);
-		if (native->sampling->live && block.sample.relative)
+		by_probe = ((const struct ht_native_sample *)event)->origin == HT_FROM_PROBE;
+		if (by_probe)
+			keep_recent(native, &(struct timed_sample){record->time_ns, block.sample});
+		if (native->sampling->live && by_probe)
 			remember(native->calls, &call);
 		else if (native->sampling->live && block.address)
 			remember(native->blocks, &block);

@@ -6,6 +6,7 @@
 #include "bpf/sample_native_types.h"
 #include "profile/native/module.h"
 #include "profile/sampler.h"
+#include "trace/tracer.h"
 
 struct native;
 
@@ -16,6 +17,8 @@ void native_free(struct native *native);
 void native_configure(const struct native *native);
 void native_decode(struct native *native, const struct sampled_process *process,
 		   const struct ht_sample *record, size_t size);
+/* Lets the samples of a window stand for the time between windows as well. */
+void native_window(struct native *native, uint64_t process_id, const struct window_report *window);
 /* Adds what is still allocated. */
 void native_finish(struct native *native);
 
