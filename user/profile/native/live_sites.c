@@ -118,7 +118,7 @@ static void add_entries(struct search *search)
 	}
 }
 
-static void plan_sites(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
+static void plan_sites(G_GNUC_UNUSED struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
 		       GPtrArray *plans)
 {
 	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint64_t));
