@@ -19,11 +19,16 @@ static __always_inline __u64 return_address_at(__u64 frame)
 	return address;
 }
 
-/* longjmp() or an exception may have left the outer call, and its frame is then overwritten. */
-static __always_inline bool is_nested(const struct ht_open_pause *open, __u64 frame)
+/* longjmp() or an exception may have left the call, and the next one then overwrites its frame. */
+static __always_inline bool call_goes_on(const struct ht_open_pause *open)
 {
-	return open->begin_ns && frame < open->scratch[FRAME] &&
+	return open->begin_ns &&
 	       return_address_at(open->scratch[FRAME]) == open->scratch[RETURN_ADDRESS];
+}
+
+static __always_inline bool leaves(struct pt_regs *ctx, const struct ht_site *site)
+{
+	return site->condition == HT_ALWAYS || arch_condition_holds(ctx, site->condition);
 }
 
 SEC("uprobe")
@@ -40,12 +45,10 @@ int function_pause(struct pt_regs *ctx)
 	if (!open || !hit_arg(&hit, HT_ARG_PRIVATE, &frame))
 		return 0;
 	if (hit.site->role == HT_ROLE_PAUSE_END) {
-		bool leaves = hit.site->condition == HT_ALWAYS ||
-			      arch_condition_holds(ctx, hit.site->condition);
-
-		if (leaves && frame == open->scratch[FRAME] && pause_end(&hit, open, &pause))
+		if (frame == open->scratch[FRAME] && call_goes_on(open) && leaves(ctx, hit.site) &&
+		    pause_end(&hit, open, &pause))
 			pause_commit(&pause);
-	} else if (!is_nested(open, frame)) {
+	} else if (frame >= open->scratch[FRAME] || !call_goes_on(open)) {
 		open->scratch[FRAME] = frame;
 		open->scratch[RETURN_ADDRESS] = return_address_at(frame);
 		pause_begin(&hit, open);

@@ -21,7 +21,7 @@ def test_the_manual_has_each_kind_of_example():
 
 @pytest.mark.parametrize("options, program", EXAMPLES)
 def test_example_agrees_with_its_own_figures(options, program):
-    stat = Stat(*shlex.split(options), "--", *UNDISTURBED, BUILD / program)
+    stat = Stat(*shlex.split(options), "--", BUILD / program, prefix=UNDISTURBED)
     own = json.loads(stat.read())
     report = stat.report_at_exit()
 

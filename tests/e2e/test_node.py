@@ -47,9 +47,9 @@ def test_each_worker_has_its_own_bytes_and_pauses(version):
     workers = target.do("workers", 10_000_000)
     report = stat.report()
 
+    # heaptop also sees a worker's start, before its profiler runs: 8 MB and a few collections.
     for own in workers:
         check_isolate(report, target.pid, own)
-        # A worker may collect while it starts, before its profiler does.
         assert 0 <= report.collector(target.pid, "v8", own["tid"])["pauses"] - own["pauses"] <= 3
 
 
@@ -62,7 +62,7 @@ def test_npm_against_the_collectors_log(version, tmp_path):
     command = [runtime(version, "bin/node"), "--trace-gc", npm, "ls", "--global", "--all",
                "--offline", "--no-update-notifier"]
     options = {"env": {"HOME": tmp_path}, "cwd": tmp_path}
-    is_log = re.compile(r"\[\d+:0x[0-9a-f]+[^]]*\] +\d+ ms: (Scavenge|Mark-Compact)").search
+    is_log = re.compile(r"\[\d+:0x[^]]*\] +\d+ ms: .*?(Scavenge|Mark-Compact)").search
 
     untraced = Process(*command, **options).finish()
     stat = Stat("--", *command, **options)
