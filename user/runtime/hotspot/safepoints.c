@@ -2,6 +2,7 @@
 /* Probes the instants that HotSpot's own safepoint log is made from. */
 #include "runtime/hotspot/hotspot.h"
 
+#include "binary/code.h"
 #include "binary/usdt.h"
 #include "bpf/hotspot_types.h"
 #include "process/memory.h"
@@ -87,6 +88,41 @@ static void plan_operation(struct plan *plan, struct ht_operand *at_begin,
 				      "of a concurrent collection are among the other pauses.");
 }
 
+struct timer_search {
+	uint64_t start_timer;
+	GArray *calls;
+};
+
+static bool find_timer_call(void *context, const struct instruction *instruction)
+{
+	struct timer_search *search = context;
+
+	if (instruction->target == search->start_timer)
+		g_array_append_val(search->calls, instruction->address);
+	return false;
+}
+
+/* Before JDK 13 the function may write a log line before it starts its timer, and nobody waits yet.
+ */
+static void add_begin_sites(struct plan *plan, const struct ht_operand *args)
+{
+	const struct safepoint_places *places = &((struct hotspot_facts *)plan->facts)->safepoints;
+	const struct symbol *function = binary_symbol_at(plan->binary, places->begin);
+	g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	struct timer_search search = {binary_symbol_address(plan->binary, "_ZN9TimeStamp6updateEv"),
+				      calls};
+
+	if (function && search.start_timer)
+		code_walk(plan->binary, places->begin, places->begin + function->size,
+			  find_timer_call, &search);
+	if (!calls->len)
+		g_array_append_val(calls, places->begin);
+	array_for_each(uint64_t, address, calls)
+		plan_add_entry_site(plan, HT_ROLE_PAUSE_BEGIN, *address, "record_safepoint_begin",
+				    args, HT_ARGS)
+			->program = "hotspot_safepoint";
+}
+
 void safepoints_plan(struct plan *plan)
 {
 	struct safepoint_places *places = &((struct hotspot_facts *)plan->facts)->safepoints;
@@ -118,9 +154,7 @@ void safepoints_plan(struct plan *plan)
 	plan_add_entry_site(plan, HT_ROLE_PAUSE_END, places->end, "record_safepoint_end", at_end,
 			    HT_ARGS)
 		->program = "hotspot_safepoint";
-	plan_add_entry_site(plan, HT_ROLE_PAUSE_BEGIN, places->begin, "record_safepoint_begin",
-			    at_begin, HT_ARGS)
-		->program = "hotspot_safepoint";
+	add_begin_sites(plan, at_begin);
 }
 
 static bool read_counter(const struct instance *instance, uint32_t *counter)
