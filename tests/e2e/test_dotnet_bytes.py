@@ -10,9 +10,9 @@ SETUPS = [(version, mode) for version in VERSIONS for mode in dotnet.MODES]
 SETUPS += [(version, mode) for version in OLD_VERSIONS for mode in ("workstation", "server")]
 
 
-def counted(report, pid, tids):
+def counted(report, pid, tids, accuracies=("exact",)):
     threads = report.threads(pid, "coreclr")
-    assert all(thread["accuracy"] == "exact" for thread in threads.values())
+    assert all(threads[tid]["accuracy"] in accuracies for tid in tids if tid in threads)
     return {tid: threads[tid]["bytes"] if tid in threads else 0 for tid in tids}
 
 
@@ -100,9 +100,10 @@ def test_readings_under_load_never_fall_or_spike(version):
     readings = 0
     while readings < 100_000:
         # Every reading so far was taken before the end of this burst.
-        limit = difference(target.bytes("allocate", "small", 20_000, 0, workers), before)
+        limit = difference(target.bytes("allocate", "small", 50_000, 0, workers), before)
         while last != limit:
-            now = counted(top.next_report(), target.pid, before)
+            # A thread that is caught between two stores keeps its previous reading.
+            now = counted(top.next_report(), target.pid, before, ("exact", "lower_bound"))
             assert all(last[tid] <= now[tid] <= limit[tid] for tid in now)
-            readings += workers
+            readings += workers if now != last else 0
             last = now

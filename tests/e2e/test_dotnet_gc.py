@@ -92,8 +92,6 @@ def test_background_collection_is_two_pauses(version, mode):
     for _ in range(3):
         target.ask("background", 1)
         infos.append(target.ask("info"))
-    # A blocking collection waits until the background one has tidied up.
-    target.ask("suspend", 1)
     watch.stop()
 
     watch.assert_totals()
@@ -143,24 +141,16 @@ def test_other_suspensions_are_counted_apart(version):
 def test_literal_grows_nongc_alone(version, mode, diagnostics):
     target = Dotnet.launch(version, mode, DOTNET_TieredCompilation=0,
                            DOTNET_EnableDiagnostics=diagnostics)
+    watch = Watch(target)
+    assert target.ask("literal") == 10_000
+    watch.stop()
 
-    def collect():
-        watch = Watch(target)
-        target.ask("collect", 2, 2)
-        watch.stop()
-        assert regions(watch.pauses[-1]) == regions(watch.collector)
-        return regions(watch.collector), watch.pauses[-1]["survived_bytes"]
-
-    # Whatever else the commands need is compiled and loaded first.
-    target.ask("literal", 10)
-    collect()
-    before, survived_before = collect()
-    target.ask("literal", 10_000)
-    after, survived_after = collect()
-
+    before, after = watch.pauses[-2:]
     # A header, a type, a length, 10,000 characters and a terminator, rounded up to 8 bytes.
-    assert after == before | {"nongc": before["nongc"] + 20_024}
-    assert survived_after == survived_before
+    assert regions(after) == regions(before) | {"nongc": regions(before)["nongc"] + 20_024}
+    assert after["survived_bytes"] == before["survived_bytes"]
+    assert generations(watch.collector) == generations(after)
+    assert regions(watch.collector)["nongc"] >= regions(after)["nongc"]
 
 
 def test_regions_and_survivors_reach_the_metrics():

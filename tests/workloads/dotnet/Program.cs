@@ -21,10 +21,12 @@ static class Program
     static readonly List<Worker> workers = new();
     static readonly List<object> kept = new();
 
-    [DllImport("libc")] static extern void exit(int status);
+    [DllImport("libc")] public static extern void exit(int status);
 
     static void Main()
     {
+        // Binding exit() allocates, which must not happen after the count that it reports.
+        Marshal.PrelinkAll(typeof(Program));
         Console.WriteLine($"ready {Environment.ProcessId}");
         while (Console.ReadLine() is string line)
             Console.WriteLine(Obey(line.Split(' ')));
@@ -68,8 +70,8 @@ static class Program
         case "suspend": // TIMES; a precise total stops every thread, and collects nothing
             Repeat(Number(1), () => GC.GetTotalAllocatedBytes(precise: true));
             break;
-        case "literal": // LENGTH
-            return (Number(1) == Ten.Length ? ShortLiteral() : LongLiteral()).Length.ToString();
+        case "literal":
+            return LiteralBetweenCollections().ToString();
         case "info":
             return Info(GC.GetGCMemoryInfo());
         case "pauses":
@@ -80,10 +82,20 @@ static class Program
         return Pauses((Stopwatch.GetTimestamp() - began) * (1_000_000_000 / Stopwatch.Frequency));
     }
 
-    // A literal enters the NonGC heap when its method is compiled.
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static string ShortLiteral() => Ten;
+    // Nothing else is allocated between the last two collections.
+    static int LiteralBetweenCollections()
+    {
+        for (int i = 0; i < 3; i++)
+        {
+            GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+            GC.WaitForPendingFinalizers();
+        }
+        int length = LongLiteral().Length;
+        GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+        return length;
+    }
 
+    // A literal enters the NonGC heap when its method is compiled.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static string LongLiteral() =>
         TwoThousand + TwoThousand + TwoThousand + TwoThousand + TwoThousand;
