@@ -56,6 +56,8 @@ def test_bytes_of_parked_and_exited_threads(jdk, collector):
     target = Jvm.launch(jdk, collector)
     idle, parked, ending = [target.ask("thread", name) for name in ("idle", "parked", "ending")]
     before = {tid: target.allocate(tid, 3 * MB) for tid in (idle, parked, ending)}
+    # The first Thread.exit() loads classes, which allocates after the thread's last reading.
+    target.ask("threads", 1, 1)
     stat = Stat("-p", target.pid)
     late = target.ask("thread", "late")
     for tid in (parked, ending, late):

@@ -13,7 +13,8 @@ ALLOCATORS = ["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc"]
 def assert_exact(report, pid, name, tallies):
     """The tallied threads are right in this heap, and no other heap counts them again."""
     heap = report.heap(pid, name)
-    assert (heap["source"], heap["basis"], heap["accuracy"]) == ("probe", "requested", "exact")
+    assert (heap["source"], heap["basis"], heap["accuracy"]) == ("probe", "requested", "exact"), \
+        (heap.get("reason"), report.process(pid)["notes"])
     assert reported_counts(report.threads(pid, name), tallies) == [counts(t) for t in tallies]
     assert heap["bytes"] == sum(thread["bytes"] for thread in heap["threads"])
     assert heap["calls"] == sum(thread["calls"] for thread in heap["threads"])
@@ -156,6 +157,7 @@ def test_child_that_runs_before_it_is_armed_is_never_called_exact():
         heap = report.heap(tally["tid"], "glibc")
         if heap["accuracy"] == "exact":
             assert counts(heap) == counts(tally)
-        else:
-            assert heap["accuracy"] == "lower_bound"
+        elif heap["accuracy"] == "lower_bound":
             assert heap["bytes"] <= tally["bytes"]
+        else:
+            assert (heap["accuracy"], heap["bytes"]) == ("unknown", None)

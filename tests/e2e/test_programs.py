@@ -39,7 +39,7 @@ def test_redis_under_its_benchmark(tmp_path):
 def test_javac_from_start_to_end(tmp_path):
     safepoints, heap_log = tmp_path / "safepoints.log", tmp_path / "heap.log"
     flags = [*jvm.log_flags("system", safepoints), f"-Xlog:gc+heap*:file={heap_log}",
-             "-XX:+UseSerialGC", "-Xmn8m", "-XX:-ResizeTLAB", "-XX:TLABSize=16k"]
+             "-XX:+UseSerialGC", "-Xms64m", "-Xmn8m", "-XX:-UseTLAB", "-XX:TieredStopAtLevel=1"]
     stat = Stat("--", tool("javac"), *[f"-J{flag}" for flag in flags], "-d", tmp_path,
                 ROOT / "tests/workloads/java/Workload.java")
     report = stat.report_at_exit()
@@ -51,7 +51,7 @@ def test_javac_from_start_to_end(tmp_path):
     assert collector["pauses"] == len(collections) > 0
     assert collector["pause_ns"] == pytest.approx(sum(collections), rel=0.01)
 
-    # Everything passes through Eden: what each collection found there, and what is left at exit.
+    # Without TLABs and their filler, Eden holds just the objects: at each collection, and at exit.
     log = heap_log.read_text()
     size_kb, percent = map(int, re.search(r"eden space (\d+)K, +(\d+)% used", log).groups())
     eden_kb = sum(map(int, re.findall(r"Eden: (\d+)K", log))) + size_kb * percent / 100

@@ -38,7 +38,7 @@ def test_no_root():
 def test_no_such_pid():
     gone = Process("true")
     gone.finish()
-    assert_refused(run_heaptop("stat", "-p", gone.pid), f"no .*process.*{gone.pid}", "ps|--comm")
+    assert_refused(run_heaptop("stat", "-p", gone.pid), f"no .*process.*{gone.pid}", "pgrep")
 
 
 def test_no_btf():
@@ -88,7 +88,7 @@ def test_target_that_exits_during_attach():
 @pytest.mark.parametrize("arguments, cause, remedy", [
     (["--exatc"], "--exatc", "--exact|--help"),
     (["-d", "soon"], "soon", "500ms"),
-    (["-p", "me"], "me", "PID|number"),
+    (["-p", "me"], "me", "such as"),
     (["--format", "xml"], "xml", "json"),
 ])
 def test_bad_option(arguments, cause, remedy):
