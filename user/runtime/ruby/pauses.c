@@ -1,27 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Ruby. Its collector calls current_process_time() at each begin and end of its work, to keep
+ * Ruby's collector calls current_process_time() at each begin and end of its work, to keep
  * GC.total_time. The sites are the tests of GC.measure_total_time before those calls, so they fire
  * with that turned off too. Its USDT probes nest, and miss some of the sweeping.
  */
 #include "binary/code.h"
 #include "binary/guards.h"
 #include "bpf/runtime_types.h"
-#include "process/memory.h"
-#include "runtime/plan.h"
+#include "runtime/ruby/ruby.h"
 
 #define MAX_CALLS 256
 #define MAX_CLOCK_BYTES 512
+#define MAX_WRAPPERS 2
 #define ENDBR_BYTES 4 /* which a PLT stub may start with */
-
-static const char *const kind_names[] = {
-	[HT_RUBY_UNKNOWN] = "gc",
-	[HT_RUBY_MINOR] = "minor",
-	[HT_RUBY_MAJOR] = "major",
-	[HT_RUBY_STEP] = "step",
-};
-
-extern const struct adapter ruby_adapter;
 
 static bool note_branch(void *context, const struct instruction *instruction)
 {
@@ -161,7 +152,7 @@ static bool add_guards_of_callers(struct plan *plan, uint64_t call, enum ht_role
 	return true;
 }
 
-static bool plan_pauses(struct plan *plan)
+bool ruby_plan_pauses(struct plan *plan)
 {
 	uint64_t clock = find_clock(plan->binary);
 	g_autoptr(GArray) calls = find_calls(plan->binary, &clock, 1);
@@ -172,121 +163,9 @@ static bool plan_pauses(struct plan *plan)
 		enum ht_role role = role_of(plan->binary, *call);
 
 		if (!add_guards(plan, *call, role) &&
-		    (++wrappers > 2 || !add_guards_of_callers(plan, *call, role)))
+		    (++wrappers > MAX_WRAPPERS || !add_guards_of_callers(plan, *call, role)))
 			return false;
 		*(role == HT_ROLE_PAUSE_END ? &ends : &begins) = true;
 	}
 	return begins && ends;
 }
-
-/* rb_gc_count() is a chain of loads: the VM, its object space, and the count in that. */
-struct count_search {
-	struct binary *binary;
-	struct ht_operand address;
-	bool complete;
-};
-
-static bool follow_load(void *context, const struct instruction *instruction)
-{
-	const ZydisDecodedOperand *source = &instruction->operands[1];
-	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
-	struct count_search *search = context;
-	struct ht_operand *address = &search->address;
-
-	search->complete = mnemonic == ZYDIS_MNEMONIC_RET;
-	if ((mnemonic != ZYDIS_MNEMONIC_MOV && mnemonic != ZYDIS_MNEMONIC_LEA) ||
-	    source->type != ZYDIS_OPERAND_TYPE_MEMORY)
-		return instruction->decoded.meta.branch_type;
-	if (instruction->reference) {
-		const struct relocation *slot =
-			binary_relocation_at(search->binary, instruction->reference);
-		bool loads_address = mnemonic == ZYDIS_MNEMONIC_LEA || slot;
-
-		*address = operand_image(slot ? slot->target : instruction->reference);
-		if (!loads_address)
-			*address = operand_load(*address, 0, sizeof(uint64_t));
-	} else if (address->loads < HT_MAX_LOADS) {
-		*address = operand_load(*address, source->mem.disp.value, sizeof(uint64_t));
-	} else {
-		return true;
-	}
-	return false;
-}
-
-/* Absent if it is not found: pauses then have no kind. */
-static struct ht_operand count_address(struct binary *binary, const struct symbol *getter)
-{
-	struct count_search search = {.binary = binary};
-
-	code_walk(binary, getter->address, getter->address + getter->size, follow_load, &search);
-	if (!search.complete || search.address.loads != HT_MAX_LOADS)
-		return (struct ht_operand){0};
-	search.address.loads--;
-	return search.address;
-}
-
-static const char *not_recognised(struct binary *binary)
-{
-	g_autofree char *version =
-		binary_read_string(binary, binary_symbol_address(binary, "ruby_version"), 16);
-
-	return plan_sentence("Ruby pauses are unknown: the collector of this build is not "
-			     "recognised (version %s; 3.1 is the oldest known)",
-			     version ?: "unknown");
-}
-
-static void ruby_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
-		      GPtrArray *plans)
-{
-	const struct symbol *getter = binary_symbol(binary, "rb_gc_count");
-	struct ht_operand count;
-	struct plan *plan;
-
-	if (!getter)
-		return;
-	count = count_address(binary, getter);
-	plan = plan_new(&ruby_adapter, binary, plans);
-	plan->facts = g_memdup2(&count, sizeof(count));
-	plan->heap = (struct heap_plan){
-		.name = g_intern_static_string("ruby"),
-		.managed = true,
-		.unknown = plan_sentence("Ruby keeps no total of object bytes; what it takes from "
-					 "malloc is counted under the native heap"),
-	};
-	plan->collector.runtime = plan->heap.name;
-	plan->collector.scope = HT_PAUSE_PROCESS;
-	if (!plan_pauses(plan)) {
-		g_array_set_size(plan->sites, 0);
-		plan->collector.unknown = not_recognised(binary);
-	}
-}
-
-static struct pause_kind ruby_name_pause(G_GNUC_UNUSED const struct instance *instance,
-					 uint64_t code)
-{
-	const char *name = kind_names[code < G_N_ELEMENTS(kind_names) ? code : HT_RUBY_UNKNOWN];
-
-	return (struct pause_kind){.name = g_intern_static_string(name), .gc = true};
-}
-
-static bool ruby_has_paused(const struct instance *instance)
-{
-	const struct ht_operand *count = instance->plan->facts;
-	uint64_t word = instance->bias;
-
-	if (count->base == HT_BASE_NONE)
-		return true;
-	/* Until the runtime has started, a pointer on the way is null. */
-	for (unsigned i = 0; i <= count->loads && (word || !i); i++) {
-		if (!memory_read(instance->pid, word + count->offset[i], &word, sizeof(word)))
-			return true;
-	}
-	return word;
-}
-
-const struct adapter ruby_adapter = {
-	.name = "ruby",
-	.plan = ruby_plan,
-	.name_pause = ruby_name_pause,
-	.has_paused = ruby_has_paused,
-};
