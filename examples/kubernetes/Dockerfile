@@ -7,7 +7,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends make dpkg-dev \
 
 FROM debian:12-slim
 RUN --mount=from=build,source=/heaptop/build,target=/build \
-	apt-get update && apt-get install -y --no-install-recommends /build/deb/heaptop_*.deb \
+	apt-get update && apt-get install -y --no-install-recommends /build/heaptop_*.deb \
 	&& rm -r /var/lib/apt/lists
 EXPOSE 9479
 ENTRYPOINT ["heaptop"]

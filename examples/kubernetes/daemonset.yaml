@@ -50,7 +50,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYS_NICE]
             # The runtime's default profile only lets a container read its own kind of process.
             appArmorProfile:
               type: Unconfined

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/run.h"
+
 #define NEW_FILE_MODE 0666
 
 struct destination {
@@ -130,6 +132,7 @@ int destination_write(destination *out, const void *data, size_t size)
 		} else if (errno != EINTR) {
 			return refuse(out, errno);
 		}
+		run_suspend_if_asked();
 	}
 	return 0;
 }

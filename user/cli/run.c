@@ -19,6 +19,8 @@ static struct {
 	uint64_t end_ns;
 	uint64_t refresh_ns;
 	uint64_t refreshes;
+	void (*set_visible)(bool visible);
+	atomic_bool suspending;
 	atomic_bool finished;
 	atomic_int signal;
 	atomic_bool signal_from_terminal;
@@ -60,11 +62,10 @@ static void on_write_signal(int number G_GNUC_UNUSED)
 
 static void on_suspend_signal(int number G_GNUC_UNUSED)
 {
-	static const char message[] = "heaptop: not suspended, as nothing would keep its probes "
-				      "within their budget; Ctrl-C ends it\n";
 	int saved = errno;
 
-	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	run.suspending = true;
+	run_wake();
 	errno = saved;
 }
 
@@ -82,7 +83,8 @@ static void handle_signals(void)
 {
 	struct sigaction end = {.sa_sigaction = on_end_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
 	struct sigaction fail_write = {.sa_handler = on_write_signal, .sa_flags = SA_RESTART};
-	struct sigaction stay = {.sa_handler = on_suspend_signal, .sa_flags = SA_RESTART};
+	/* Not restarted, so that a write to a stopped pager returns. */
+	struct sigaction suspend = {.sa_handler = on_suspend_signal};
 
 	sigfillset(&end.sa_mask);
 	/* A script's background job starts with SIGINT ignored, and is still sent it. */
@@ -91,9 +93,7 @@ static void handle_signals(void)
 	handle_unless_ignored(SIGHUP, &end);
 	handle_unless_ignored(SIGPIPE, &fail_write);
 	handle_unless_ignored(SIGXFSZ, &fail_write);
-	/* Ctrl-Z stops a command together with heaptop, so its probes do no harm. */
-	if (!run.options->selection.command && !run.options->request.exact)
-		handle_unless_ignored(SIGTSTP, &stay);
+	handle_unless_ignored(SIGTSTP, &suspend);
 }
 
 int run_start(const struct options *options, struct tracer_options *tracing, struct tracer **tracer)
@@ -116,6 +116,29 @@ int run_start(const struct options *options, struct tracer_options *tracing, str
 	run.end_ns = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
 	run.refresh_ns = now + options->interval_ns;
 	return 0;
+}
+
+void run_on_suspend(void (*set_visible)(bool visible))
+{
+	run.set_visible = set_visible;
+}
+
+void run_suspend_if_asked(void)
+{
+	struct sigaction ours;
+
+	if (!run.tracer || !atomic_exchange(&run.suspending, false))
+		return;
+	tracer_suspend(run.tracer);
+	if (run.set_visible)
+		run.set_visible(false);
+	sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+	raise(SIGTSTP);
+	sigaction(SIGTSTP, &ours, NULL);
+	/* Probes stay off until after this, as the terminal stops a background job once more. */
+	if (run.set_visible)
+		run.set_visible(true);
+	tracer_resume(run.tracer);
 }
 
 void run_refresh_within(uint64_t ns)
@@ -151,6 +174,7 @@ enum run_event run_wait(int fd)
 	ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL);
 	if (sources[0].revents)
 		eventfd_read(run.wake_fd, &wakes);
+	run_suspend_if_asked();
 	now = clock_ns(CLOCK_MONOTONIC);
 	if (run.finished || run.signal || now >= run.end_ns)
 		return RUN_END;
@@ -180,6 +204,7 @@ static void settle_command(void)
 			notice_ns = UINT64_MAX;
 		}
 		poll(NULL, 0, COMMAND_POLL_MS);
+		run_suspend_if_asked();
 	}
 }
 
@@ -189,6 +214,6 @@ int run_finish(int error)
 
 	settle_command();
 	status = tracer_command_status(run.tracer);
-	tracer_free(run.tracer);
+	tracer_free(g_steal_pointer(&run.tracer));
 	return error ? EXIT_FAILURE : MAX(status, EXIT_SUCCESS);
 }

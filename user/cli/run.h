@@ -30,6 +30,12 @@ enum run_event run_wait(int fd);
 /* Brings the next refresh forward, if it is further away than this. */
 void run_refresh_within(uint64_t ns);
 
+/* Obeys Ctrl-Z, with the budgeted probes taken away. run_wait() does; so must other long waits. */
+void run_suspend_if_asked(void);
+
+/* Names a function, or NULL, that takes a display off the terminal for that time. */
+void run_on_suspend(void (*set_visible)(bool visible));
+
 /* For any thread. Never blocks. */
 void run_wake(void);
 

@@ -8,9 +8,8 @@
 #include "output/server.h"
 
 /* docs/prometheus.md says what each is for. */
-static const cap_value_t needed[] = {
-	CAP_BPF, CAP_PERFMON, CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH,
-};
+static const cap_value_t needed[] = {CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH,
+				     CAP_SYS_NICE};
 
 static bool is_needed(cap_value_t capability)
 {

@@ -62,7 +62,9 @@ static int run_live(const struct options *options)
 	if (!error) {
 		struct top *top = top_new(&options->listing, options->rows);
 
+		run_on_suspend(screen_set_visible);
 		quit = interact(top, tracer);
+		run_on_suspend(NULL);
 		screen_close();
 		top_free(top);
 	}

@@ -151,7 +151,7 @@ const char *value_labels(const char *text, void *options)
 
 const char *value_pids(const char *text, void *array)
 {
-	static const char wanted[] = "process IDs, such as 42 or 42,43; --comm selects by name";
+	static const char wanted[] = "PIDs, such as 42 or 42,43; --comm selects by name";
 	g_auto(GStrv) words = g_strsplit_set(text, LIST_SEPARATORS, 0);
 	GArray **pids = array;
 	bool found = false;

@@ -202,9 +202,12 @@ GPtrArray *listing_arrange(const struct listing *listing, const GArray *rows, co
 
 static bool is_empty(const struct column *column, const GArray *rows)
 {
-	array_for_each(struct row, row, rows)
-		if (column->text || row->figures[column->figure].applies)
+	array_for_each(struct row, row, rows) {
+		g_autofree char *text = column->text ? column->text(row) : NULL;
+
+		if (text ? *text : row->figures[column->figure].applies)
 			return false;
+	}
 	return true;
 }
 

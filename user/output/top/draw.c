@@ -150,9 +150,12 @@ static void compose_footer(const struct top *top, GString *footer, unsigned belo
 			g_string_append(footer, STYLE_WARNING "Its last figures. ");
 		if (below)
 			g_string_append_printf(footer, STYLE_PLAIN "%u more below", below);
+	} else if (*filter) {
+		g_string_append_printf(footer,
+				       HINT("h", "Help") HINT("q", "Quit") HINT("Esc", "Clear")
+					       STYLE_WARNING "Filter: %s",
+				       filter);
 	} else {
-		if (*filter)
-			g_string_append_printf(footer, STYLE_WARNING "Filter: %s ", filter);
 		g_string_append(footer, HINT("h", "Help") HINT("Enter", "Detail"));
 		g_string_append(footer, top->listing.threads ? HINT("H", "Processes")
 							     : HINT("H", "Threads"));

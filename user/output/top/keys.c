@@ -129,28 +129,30 @@ static void press_in_list(struct top *top, int key)
 	start_over(top);
 }
 
+/* Any key leaves the help. */
+static bool goes_back(const struct top *top, int key)
+{
+	bool back = key == KEY_ESCAPE || key == '\n' || key == 'q' || key == KEY_GO_LEFT;
+
+	return top->view == VIEW_HELP || (top->view == VIEW_DETAIL && back);
+}
+
 static bool press(struct top *top, int key)
 {
-	bool typed = top->typing && (key < KEY_GO_UP || key == KEY_ERASE);
-
-	if (key == KEY_QUIT || (key == 'q' && !typed && top->view == VIEW_LIST))
+	if (key == KEY_QUIT || (key == 'q' && !top->typing && top->view == VIEW_LIST))
 		return false;
-	if (typed)
+	if (top->typing && (key < KEY_GO_UP || !distance_of(key)))
 		type(top, key);
 	else if (distance_of(key))
 		move_by(top, distance_of(key));
-	else if (key == ' ' || key == 'Z' || key == KEY_CONTROL_Z)
-		top->frozen = !top->frozen;
-	else if (top->view == VIEW_HELP)
+	else if (goes_back(top, key))
 		show(top, VIEW_LIST);
-	else if (top->typing)
-		return true;
+	else if (key == ' ' || key == 'Z')
+		top->frozen = !top->frozen;
 	else if (key == 'h' || key == '?' || key == KEY_SHOW_HELP)
 		show(top, VIEW_HELP);
 	else if (top->view == VIEW_LIST)
 		press_in_list(top, key);
-	else if (key == KEY_ESCAPE || key == '\n' || key == 'q' || key == KEY_GO_LEFT)
-		show(top, VIEW_LIST);
 	return true;
 }
 

@@ -82,23 +82,10 @@ static void prepare_for_death(void)
 	}
 }
 
-/* Where the process does not let itself be suspended, Ctrl-Z is an ordinary key. */
-static void claim_suspend_key(void)
-{
-	struct termios modes;
-
-	tcgetattr(STDOUT_FILENO, &modes);
-	modes.c_cc[VSUSP] = _POSIX_VDISABLE;
-	tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
-	def_prog_mode();
-}
-
 int screen_open(bool shared)
 {
 	const char *no_colour = g_getenv("NO_COLOR");
-	struct sigaction suspend;
 
-	sigaction(SIGTSTP, NULL, &suspend);
 	tcgetattr(STDOUT_FILENO, &screen.modes);
 	screen.shared = shared;
 	screen.no_keys = isatty(STDIN_FILENO) ? NULL : fopen("/dev/null", "re");
@@ -112,8 +99,6 @@ int screen_open(bool shared)
 	keypad(stdscr, TRUE);
 	nodelay(stdscr, TRUE);
 	set_escdelay(ESCAPE_DELAY_MS);
-	if (suspend.sa_handler != SIG_DFL)
-		claim_suspend_key();
 	screen.coloured = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
 			  use_default_colors() == OK;
 	for (short style = 1; screen.coloured && style < STYLES; style++)
@@ -130,6 +115,14 @@ void screen_close(void)
 	g_string_free(screen.reset, TRUE);
 	if (screen.no_keys)
 		fclose(screen.no_keys);
+}
+
+void screen_set_visible(bool visible)
+{
+	if (visible)
+		refresh();
+	else
+		endwin();
 }
 
 unsigned screen_width(void)

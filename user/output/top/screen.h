@@ -6,7 +6,6 @@
 
 enum key {
 	KEY_NONE = -1,
-	KEY_CONTROL_Z = '\032',
 	KEY_ESCAPE = '\033',
 	/* Beyond Unicode, as every other key is its character. */
 	KEY_GO_UP = 0x110000,
@@ -29,6 +28,9 @@ bool screen_usable(void);
 /* A `shared` terminal is also written to by others, and so is painted afresh each time. */
 int screen_open(bool shared);
 void screen_close(void);
+
+/* Lends the terminal back to the shell, and takes it again. */
+void screen_set_visible(bool visible);
 
 unsigned screen_width(void);
 unsigned screen_height(void);
