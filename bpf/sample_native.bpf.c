@@ -69,7 +69,7 @@ int sample_result_address(struct pt_regs *ctx)
 SEC("uprobe")
 int sample_return(struct pt_regs *ctx)
 {
-	struct block_key key = {.address = arch_register(ctx, HT_RAX)};
+	struct block_key key = {0};
 	struct sample_call *call = sample_call_of_thread(0);
 	struct sample_call ended;
 	__u8 present = 1;
@@ -81,7 +81,7 @@ int sample_return(struct pt_regs *ctx)
 		return 0;
 	ended = *call;
 	*call = (struct sample_call){0};
-	if (!ended.stack_pointer)
+	if (!ended.stack_pointer || !hit_arg(&hit, (int)HT_ARG_ADDRESS, &key.address))
 		return 0;
 	if (ended.result_address && !(__u32)key.address)
 		bpf_probe_read_user(&key.address, sizeof(key.address),

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import BUILD, Process, Stat, workload
+from native import Native
 from profiles import NO_STACK, Profiling
 
 LEAK_BLOCK = 100_000
@@ -84,6 +85,21 @@ def test_leak_comes_first(build, begin, options):
     target, run = begin(build, "--live", "--sample-bytes", "4k", *options)
     target.ask("leak 200")
     assert_leak_first(run.profile(), 200 * LEAK_BLOCK)
+
+
+@pytest.mark.parametrize("build", ["glibc", "glibc-static", "glibc-endbr64", "musl-static",
+                                   "jemalloc", "jemalloc-prefixed", "tcmalloc", "mimalloc"])
+def test_every_entry_point_is_followed_to_its_free(build):
+    target = Native.launch(build)
+    tid = target.thread()
+    run = Profiling("--live", "--exact", "--sample-bytes", "1", "-p", target.pid)
+    tally = target.run(tid, entry="mixed", count=600, min=100, max=300_000)
+    profile = run.profile()
+
+    assert profile.bytes == pytest.approx(tally["bytes"], abs=100)
+    assert profile.live_bytes == 0 and profile.comments[1:] == []
+    assert {sample.functions[0] for sample in profile} <= {"call", "__strdup", "__strndup",
+                                                           "strdup", "strndup"}
 
 
 def test_leak_at_exit_with_default_gap():

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import NEW_NAMESPACE, ROOT, Process, tool, workload
+from native import Native
 from profiles import CUT_STACK, Profiling
 
 SOURCE = ROOT / "tests/workloads/profile/sites.c"
@@ -52,6 +53,15 @@ def test_stack_by_preload(build):
     run.expect("ready")
     run.ask("deep 300")
     assert_deep(run.profile_at_exit().largest(), 300)
+
+
+@pytest.mark.parametrize("options", [[], ["--exact", "--no-preload"]])
+def test_stack_through_musl(options):
+    """It has no unwind tables and no frame pointers."""
+    run = Profiling("--sample-bytes", "1", *options, "--", workload("native/musl"))
+    target = Native(run)
+    target.run(target.thread(), entry="strdup", count=100, min=2000)
+    assert run.profile_at_exit().largest().functions[:3] == ["strdup", "call", "call_with_text"]
 
 
 def test_cut_stack_is_marked():

@@ -58,7 +58,7 @@ __attribute__((constructor)) static void start(void)
 	}
 	objects_withdraw(missing, missing_count);
 	heaptop_preload_state.heap = name_heap(allocator);
-	__atomic_store_n(&heaptop_preload_state.ready, true, __ATOMIC_RELEASE);
+	__atomic_store_n(&heaptop_preload_state.ready, PRELOAD_READY, __ATOMIC_RELEASE);
 }
 
 static void *undefined(__attribute__((unused)) uintptr_t first,

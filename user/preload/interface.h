@@ -14,6 +14,9 @@
 /* AddressSanitizer otherwise ends a program in which another library comes before its own. */
 #define PRELOAD_ASAN_OPTION "verify_asan_link_order=0"
 
+/* Not just 1: until the dynamic linker has mapped the data, other bytes of the file lie there. */
+#define PRELOAD_READY 0x79646572
+
 struct preload_state {
 	__u32 heap; /* enum ht_preload_heap */
 	__u32 ready;

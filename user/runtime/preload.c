@@ -46,7 +46,7 @@ static int bind_library(struct instance *instance)
 	struct preload_state state;
 
 	if (!memory_read(instance->pid, instance->bias + *state_address, &state, sizeof(state)) ||
-	    !state.ready)
+	    state.ready != PRELOAD_READY)
 		return -EAGAIN;
 	return state.heap == HT_PRELOAD_INACTIVE ? -EOPNOTSUPP : 0;
 }

@@ -129,7 +129,7 @@ bool cfi_rules_at(struct cfi *cfi, uint64_t address, struct cfi_rules *rules)
 
 	if (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) &&
 	    dwarf_cfi_addrframe(debug_frame(cfi), address, &frame))
-		return false;
+		return cfi_rules_from_code(cfi->module->binary, address, rules);
 	compiled = compile_frame(frame, rules);
 	free(frame);
 	return compiled;

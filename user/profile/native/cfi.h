@@ -2,7 +2,7 @@
 /* Call frame information, boiled down to rules that can be kept and applied without libdw. */
 #pragma once
 
-#include "base/base.h"
+#include "binary/binary.h"
 #include "registers.h"
 
 #include <elfutils/libdw.h>
@@ -25,8 +25,14 @@ struct cfi_rule {
 
 struct cfi_rules {
 	struct cfi_rule values[CFI_VALUES];
+	bool guessed; /* from the code: then the return address has to prove them right */
 	bool signal; /* the caller was interrupted: its address is not that of a return */
 };
+
+static inline struct cfi_rule cfi_saved_at(int32_t offset)
+{
+	return (struct cfi_rule){.base = CFI_CFA, .load = true, .offset = offset};
+}
 
 struct cfi;
 struct module;
@@ -34,3 +40,7 @@ struct module;
 struct cfi *cfi_new(const struct module *module);
 void cfi_free(struct cfi *cfi);
 bool cfi_rules_at(struct cfi *cfi, uint64_t address, struct cfi_rules *rules);
+
+/* prologue.c */
+struct cfi_rules cfi_rules_at_entry(void);
+bool cfi_rules_from_code(struct binary *binary, uint64_t address, struct cfi_rules *rules);

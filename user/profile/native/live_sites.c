@@ -48,21 +48,50 @@ static void finish_site(struct plan_site *site, const char *program)
 	site->budgeted = true;
 }
 
+/*
+ * calloc() may end by jumping to memset(), whose result is its first argument. Where the dynamic
+ * linker picks its version, the jump goes by a stub and a slot that has no name.
+ */
+static bool ends_in_memset(struct binary *binary, const struct instruction *jump, const char *import)
+{
+	const struct relocation *slot = NULL;
+	struct instruction stub;
+
+	if (import)
+		return !strcmp(import, "memset") || !strcmp(import, "memcpy");
+	if (jump->target && code_decode(binary, jump->target, &stub) &&
+	    (stub.decoded.mnemonic != ZYDIS_MNEMONIC_ENDBR64 ||
+	     code_decode(binary, stub.next, &stub)) &&
+	    stub.decoded.mnemonic == ZYDIS_MNEMONIC_JMP)
+		slot = binary_relocation_at(binary, stub.reference);
+	return slot && slot->type == R_X86_64_IRELATIVE;
+}
+
+static void add_return(struct plan *plan, uint64_t address, struct ht_operand block)
+{
+	struct plan_site *site = plan_add_site(plan, HT_ROLE_PRIVATE, address, "return, for --live");
+
+	site->site.args[HT_ARG_ADDRESS] = block;
+	finish_site(site, "sample_return");
+}
+
 static bool visit(void *context, const struct instruction *instruction)
 {
 	struct search *search = context;
 	ZydisInstructionCategory category = instruction->decoded.meta.category;
+	const char *import;
+	uint64_t target;
 
-	if (category == ZYDIS_CATEGORY_RET) {
-		finish_site(plan_add_site(search->plan, HT_ROLE_PRIVATE, instruction->address,
-					  "return of an allocation"),
-			    "sample_return");
-	} else if (category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) {
-		uint64_t target = code_destination(search->plan->binary, instruction, NULL);
-
-		if (target && (target < search->start || target >= search->end))
-			add_function(search, target);
-	}
+	if (category == ZYDIS_CATEGORY_RET)
+		add_return(search->plan, instruction->address, operand_register(HT_RAX));
+	if (category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_COND_BR)
+		return false;
+	target = code_destination(search->plan->binary, instruction, &import);
+	if (category == ZYDIS_CATEGORY_UNCOND_BR &&
+	    ends_in_memset(search->plan->binary, instruction, import))
+		add_return(search->plan, instruction->address, operand_argument(1));
+	else if (target && (target < search->start || target >= search->end))
+		add_function(search, target);
 	return false;
 }
 

@@ -32,6 +32,7 @@ struct native {
 	const struct sampling *sampling;
 	GHashTable *blocks;
 	GHashTable *calls;
+	uint64_t unreturned; /* sampled calls whose result was not seen */
 	GQueue recent; /* struct timed_sample, of probes */
 };
 
@@ -115,9 +116,10 @@ static struct sample make_sample(const struct sampled_process *process,
 	return sample;
 }
 
-static void remember(GHashTable *table, const struct block *block)
+/* False if it replaces an equal one. */
+static bool remember(GHashTable *table, const struct block *block)
 {
-	g_hash_table_add(table, g_memdup2(block, sizeof(*block)));
+	return g_hash_table_add(table, g_memdup2(block, sizeof(*block)));
 }
 
 static void keep_recent(struct native *native, const struct timed_sample *newest)
@@ -169,7 +171,7 @@ void native_decode(struct native *native, const struct sampled_process *process,
 		if (by_probe)
 			keep_recent(native, &(struct timed_sample){record->time_ns, block.sample});
 		if (native->sampling->live && by_probe)
-			remember(native->calls, &call);
+			native->unreturned += !remember(native->calls, &call);
 		else if (native->sampling->live && block.address)
 			remember(native->blocks, &block);
 		break;
@@ -191,6 +193,11 @@ void native_finish(struct native *native)
 	GHashTableIter each;
 	void *block;
 
+	if (native->unreturned)
+		profile_note(native->sampling->profile,
+			     "%" PRIu64 " sampled calls failed, or their result was not seen: they "
+			     "do not count as still allocated",
+			     native->unreturned);
 	for (g_hash_table_iter_init(&each, native->blocks);
 	     g_hash_table_iter_next(&each, &block, NULL);) {
 		struct sample sample = ((struct block *)block)->sample;

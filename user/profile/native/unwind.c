@@ -9,19 +9,12 @@
 #define MAX_DEPTH 1024
 /* Start-up code, which may have no rules, keeps no more than this above its callee. */
 #define OUTERMOST_BYTES 512
-#define UNKNOWN_CODE "[generated code]"
+#define GENERATED_CODE "[generated code]"
 
 struct cursor {
 	const struct ht_native_sample *sample;
 	uint64_t stack_bytes;
 	uint64_t values[CFI_VALUES]; /* 0 where unknown */
-};
-
-/* push %rbp; mov %rsp, %rbp */
-static const struct cfi_rule frame_pointer[] = {
-	[CFI_CFA] = {.base = HT_RBP, .offset = 16},
-	[CFI_RETURN] = {.base = CFI_CFA, .load = true, .offset = -8},
-	[HT_RBP] = {.base = CFI_CFA, .load = true, .offset = -16},
 };
 
 static uint64_t evaluate(const struct cursor *cursor, const struct cfi_rule *rule)
@@ -40,20 +33,14 @@ static uint64_t evaluate(const struct cursor *cursor, const struct cfi_rule *rul
 	return value + (uint64_t)rule->addend;
 }
 
-/* For code without rules: a probe sits where a function begins, and other code has to use rbp. */
-static struct cfi_rules guess_rules(bool at_entry)
+/* push %rbp; mov %rsp, %rbp */
+static struct cfi_rules frame_pointer_rules(void)
 {
-	struct cfi_rules rules = {0};
+	const int32_t pushed = 2 * sizeof(uint64_t);
+	struct cfi_rules rules = cfi_rules_at_entry();
 
-	for (int reg = 0; reg < HT_REGISTERS; reg++)
-		rules.values[reg].base = reg;
-	rules.values[HT_STACK_POINTER].base = CFI_CFA;
-	rules.values[CFI_RETURN] = frame_pointer[CFI_RETURN];
-	rules.values[CFI_CFA] = (struct cfi_rule){.base = HT_STACK_POINTER, .offset = 8};
-	if (!at_entry) {
-		rules.values[CFI_CFA] = frame_pointer[CFI_CFA];
-		rules.values[HT_RBP] = frame_pointer[HT_RBP];
-	}
+	rules.values[CFI_CFA] = (struct cfi_rule){.base = HT_RBP, .offset = pushed};
+	rules.values[HT_RBP] = cfi_saved_at(-pushed);
 	return rules;
 }
 
@@ -70,15 +57,29 @@ static bool step(struct cursor *cursor, const struct cfi_rules *rules)
 	return true;
 }
 
+static bool is_outermost(const struct cursor *cursor, const struct cfi_rules *rules)
+{
+	if (!rules->guessed)
+		return rules->values[CFI_RETURN].base == CFI_UNDEFINED;
+	return cursor->sample->stack_top - cursor->values[HT_STACK_POINTER] <= OUTERMOST_BYTES;
+}
+
+static struct cfi_rules rules_for(const struct location *location, bool at_entry)
+{
+	if (location && location->has_rules)
+		return location->rules;
+	return at_entry ? cfi_rules_at_entry() : frame_pointer_rules();
+}
+
 const struct stack *unwind(struct profile *profile, struct space *space,
 			   const struct ht_native_sample *sample, size_t stack_bytes)
 {
+	const struct frame *generated = profile_frame(profile, GENERATED_CODE, NULL, 0);
 	struct cursor cursor = {.sample = sample, .stack_bytes = stack_bytes};
 	const struct frame *frames[MAX_DEPTH];
-	const struct frame *unknown = NULL;
 	uint64_t address = sample->instruction;
+	bool whole = false, interrupted = false, doubtful = false;
 	unsigned depth = 0;
-	bool whole = false;
 
 	memcpy(cursor.values, sample->registers, sizeof(sample->registers));
 	for (unsigned steps = 0; steps < MAX_DEPTH; steps++) {
@@ -86,27 +87,24 @@ const struct stack *unwind(struct profile *profile, struct space *space,
 		struct module *module = space_module(space, address, &elf_address);
 		struct location *location = module ? module_location(module, elf_address) : NULL;
 		bool at_entry = !steps && sample->origin == HT_FROM_PROBE;
-		bool known = location && location->has_rules;
-		struct cfi_rules rules = known ? location->rules : guess_rules(at_entry);
+		struct cfi_rules rules = rules_for(location, at_entry);
 
-		/* The allocator's own frames are left out, so that the leaf is its caller. */
-		if (location && !at_entry && !module->is_preload) {
-			frames[depth++] = &location->frame;
-		} else if (!location && (!depth || frames[depth - 1] != unknown)) {
-			unknown = profile_frame(profile, UNKNOWN_CODE, NULL, 0);
-			frames[depth++] = unknown;
-		}
-		if (known ? rules.values[CFI_RETURN].base == CFI_UNDEFINED
-			  : sample->stack_top - cursor.values[HT_STACK_POINTER] <=
-					    OUTERMOST_BYTES &&
-				    depth) {
-			whole = true;
+		/* An address in no file is generated code, unless a guess has led to it. */
+		if (!location && (doubtful || !steps))
 			break;
-		}
+		/* The allocator's frames are left out, also between two calls of the library. */
+		if (location && module->is_preload && !interrupted)
+			depth = 0;
+		else if (location && !at_entry)
+			frames[depth++] = &location->frame;
+		else if (!location && (!depth || frames[depth - 1] != generated))
+			frames[depth++] = generated;
+		whole = is_outermost(&cursor, &rules);
 		if (!step(&cursor, &rules))
 			break;
+		doubtful = location && rules.guessed;
+		interrupted |= rules.signal;
 		address = cursor.values[CFI_RETURN] - !rules.signal;
 	}
-	/* A stack of nothing but unknown code says nothing. */
-	return depth == 1 && unknown ? NULL : profile_stack(profile, frames, depth, !whole);
+	return profile_stack(profile, frames, depth, !whole);
 }
