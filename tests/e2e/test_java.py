@@ -72,7 +72,8 @@ def test_bytes_of_parked_and_exited_threads(jdk, collector):
     threads = report.threads(target.pid, "hotspot")
     assert {tid: threads.get(tid, {"bytes": 0})["bytes"] for tid in expected} == expected
     heap = report.heap(target.pid, "hotspot")
-    assert (heap["source"], heap["basis"], heap["accuracy"]) == ("counter", "allocated", "exact")
+    assert (heap["source"], heap["basis"], heap["accuracy"]) == ("counter", "allocated", "exact"), \
+        [thread for thread in heap["threads"] if thread["accuracy"] != "exact"]
     assert heap["calls"] is None
     assert threads[parked]["name"] == "parked"
 

@@ -71,9 +71,11 @@ def test_command_is_counted_from_its_start(build):
     assert report.process(target.pid)["exited"]
 
 
-def test_allocator_beside_the_c_library():
-    """This mimalloc has only its own names, so malloc stays with glibc."""
-    target = Native.launch(env={"LD_PRELOAD": runtime("allocators", "lib/libmimalloc.so")})
+@pytest.mark.parametrize("newer", [False, True], ids=["debian", "newer"])
+def test_allocator_beside_the_c_library(newer):
+    """glibc comes first, so mimalloc is reached only by its own names."""
+    library = runtime("allocators", "lib/libmimalloc.so") if newer else ""
+    target = Native.launch("mimalloc", env={"LD_PRELOAD": f"libc.so.6 {library}"})
     own = [entry for entry in target.ask("entries") if entry.startswith("mi_")]
     stat = Stat(*EXACT, "-p", target.pid)
     theirs = [target.run(target.thread(), entry=entry, count=60, max=300_000) for entry in own]

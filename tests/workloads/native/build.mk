@@ -5,7 +5,7 @@ NATIVE_BUILDS := glibc glibc-static musl musl-static jemalloc jemalloc-bundled j
 	jemalloc-prefixed tcmalloc tcmalloc-bundled tcmalloc-static mimalloc
 WORKLOADS += $(NATIVE_BUILDS:%=$(NATIVE)/%)
 
-native_glibc := -DHAS_PVALLOC -Wl,-z,dynamic-undefined-weak
+native_glibc := -DHAS_PVALLOC
 native_glibc-static := -DHAS_PVALLOC -DSTATIC -static
 native_musl-static := -DSTATIC -static
 native_jemalloc := -ljemalloc
