@@ -1,12 +1,14 @@
 """Ruby, against GC.stat and GC.total_time."""
 
+import time
+
 import pytest
 
 from languages import (UNDISTURBED, Comparison, Workload, check_undisturbed, pauses_by_kind, ruby,
                        versions)
 
 # The system's is stripped and has USDT probes; the others have symbols and none.
-pytestmark = pytest.mark.parametrize("version", versions("ruby", "ruby", "ruby4.0"))
+pytestmark = pytest.mark.parametrize("version", versions("ruby", "ruby", "ruby3.4", "ruby4.0"))
 
 
 def check_counts(run, collector):
@@ -17,9 +19,16 @@ def check_counts(run, collector):
     run.check("major", kinds["major"])
 
 
+def run_in_bursts(target):
+    """Ruby's clock is CPU time, and Linux stalls a real-time thread that runs for a second."""
+    for _ in range(3):
+        time.sleep(0.1)
+        target.do("run", 400_000)
+
+
 def test_pauses_agree(version):
     target = Workload(*UNDISTURBED, *ruby(version))
-    run = Comparison(target, lambda: target.do("run", 2_000_000))
+    run = Comparison(target, lambda: run_in_bursts(target))
     collector = run.report.collector(target.pid, "ruby")
 
     check_counts(run, collector)
