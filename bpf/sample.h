@@ -143,9 +143,7 @@ static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs
 	if (call)
 		call->stack_pointer = 0;
 	ht_pace_relax(pace, bpf_ktime_get_ns());
-	chance = ht_pace_choose(pace, settings->least_mean,
-				settings->steps,
-				size, random);
+	chance = ht_pace_choose(pace, settings->least_mean, settings->steps, size, random);
 	if (!chance)
 		return 0;
 	begin_ns = bpf_ktime_get_ns();

@@ -15,11 +15,11 @@
 #define HT_CERTAIN (1ULL << HT_CHANCE_BITS)
 #define HT_CERTAIN_MEANS 8 /* a request of so many mean gaps is always sampled */
 #define HT_MAX_MEAN (1ULL << 33)
-#define HT_PACE_HALF_LIFE_NS (1ULL << 28)
+#define HT_PACE_HALF_LIFE_NS (1ULL << 30)
 #define HT_PACE_TICK_NS (1ULL << 20)
 
-/* A busy process settles at about twice as many samples a second as its pace has steps. */
-#define HT_PACE_STEPS 1024
+/* A busy process settles at about half as many samples a second as its pace has steps. */
+#define HT_PACE_STEPS 4096
 
 /* Threads share it without a lock: a lost update only changes the pace a little. */
 struct ht_pace {
@@ -40,6 +40,12 @@ static inline __u64 ht_sample_chance(__u64 size, __u64 mean)
 	for (int halvings = 8; halvings > 0; halvings--)
 		scaled -= scaled * scaled >> (HT_CHANCE_BITS + halvings + 1);
 	return scaled;
+}
+
+/* The bytes that a sample stands for. */
+static inline __u64 ht_sample_weight(__u64 size, __u64 chance)
+{
+	return chance == HT_CERTAIN ? size : ((size << HT_CHANCE_BITS) + chance / 2) / chance;
 }
 
 static inline void ht_pace_relax(struct ht_pace *pace, __u64 now_ns)
@@ -71,12 +77,11 @@ static inline __u64 ht_pace_choose(struct ht_pace *pace, __u64 least_mean, __u64
 	chance = ht_sample_chance(size, mean);
 	if (draw >= chance)
 		return 0;
-	pace->mean = mean + mean / steps + 1;
+	/* By the bytes that it stands for, but one huge request must not hide what follows. */
+	pace->mean =
+		mean +
+		(chance == HT_CERTAIN ? HT_CERTAIN_MEANS * mean : ht_sample_weight(size, chance)) /
+			steps +
+		1;
 	return chance;
-}
-
-/* The bytes that a sample stands for. */
-static inline __u64 ht_sample_weight(__u64 size, __u64 chance)
-{
-	return chance == HT_CERTAIN ? size : ((size << HT_CHANCE_BITS) + chance / 2) / chance;
 }

@@ -95,4 +95,28 @@ def malloc_loop():
                  at_least=least)
 
 
-run(compile_cxx, malloc_loop)
+def equal_sites():
+    """The share of the small blocks, at default settings. The truth is 50%."""
+    program = e2e.workload("profile/glibc")
+
+    def share(job, duration, preload):
+        options = ["-d", seconds(duration)]
+        target = Profiling(*options, "--", program) if preload else e2e.Process(program)
+        target.expect("ready")
+        profiling = target if preload else Profiling(*options, "-p", target.pid)
+        while profiling.popen.poll() is None:
+            target.ask(job)
+        samples = profiling.profile()
+        small, large = (samples.within(site).bytes for site in ("small_site", "large_site"))
+        return 100 * small / (small + large)
+
+    shares = measure("two sites of equal bytes", "%", {
+        f"{order}, preload": lambda order=order: share(f"{order} 800", 3, True)
+        for order in ("interleaved", "phased", "shuffled")})
+    goal("worst error, in points", max(abs(value - 50) for value in shares.values()), at_most=2)
+    measure("the same in windows", "%", {
+        "interleaved": lambda: share("interleaved 800", 10, False),
+        "phases of equal time": lambda: share("paced 100", 30, False)}, rounds=3)
+
+
+run(compile_cxx, malloc_loop, equal_sites)

@@ -29,12 +29,12 @@ def start(build, *options):
 @pytest.mark.parametrize("order", ["interleaved", "phased", "shuffled"])
 def test_equal_sites_of_a_command(order):
     target, run = start("glibc", "--sample-bytes", "4k")
-    requested = sum(int(target.ask(f"{order} 128")) for _ in range(12))
+    requested = sum(int(target.ask(f"{order} 128")) for _ in range(6))
     profile = run.profile_at_exit().where(thread="sites")
 
     assert small_share(profile) == pytest.approx(0.5, abs=0.02)
     assert profile.bytes == pytest.approx(requested, rel=0.001)
-    assert profile.within("small_site").objects == pytest.approx(requested / 2 / 64, rel=0.08)
+    assert profile.within("small_site").objects == pytest.approx(requested / 2 / 64, rel=0.05)
     assert profile.within(NO_STACK).bytes <= 0.001 * requested
 
 
@@ -49,14 +49,17 @@ def test_equal_sites_by_probes(order):
 
 
 def test_equal_sites_in_windows():
-    """With default options, a hot process is only seen for 2% of its time."""
-    target, run = attach("glibc", "-d", "8")
+    """With default options, a hot process is only seen for 2% of its time.
+
+    That gives a few dozen windows here, and a standard deviation of about one point.
+    """
+    target, run = attach("glibc", "-d", "6")
     requested = 0
     while run.popen.poll() is None:
         requested += int(target.ask("interleaved 500"))
     profile = run.profile()
 
-    assert small_share(profile) == pytest.approx(0.5, abs=0.02)
+    assert small_share(profile) == pytest.approx(0.5, abs=0.05)
     assert 0 < profile.bytes < 2 * requested
 
 

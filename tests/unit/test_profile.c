@@ -45,7 +45,7 @@ static void weights_are_unbiased_and_samples_few(G_GNUC_UNUSED void **state)
 		estimate[large] += chance ? (double)ht_sample_weight(sizes[large], chance) : 0;
 		samples += chance != 0;
 	}
-	assert_in_range(samples, 700, 2000);
+	assert_in_range(samples, 1000, 3000);
 	assert_near(estimate[0], bytes[0], 3 / sqrt(samples / 2.0));
 	assert_near(estimate[1], bytes[1], 3 / sqrt(samples / 2.0));
 	ht_pace_relax(&pace, 60 * NS_PER_SEC);
@@ -79,7 +79,8 @@ static struct outcome scale(const struct thread_case *threads, unsigned count, b
 	sample.stack = profile_stack(profile, &site, 1, false);
 	sample.relative = relative;
 	for (unsigned i = 0; i < count; i++) {
-		struct thread_report thread = {.tid = (pid_t)i + 1, .total.bytes = threads[i].bytes};
+		struct thread_report thread = {.tid = (pid_t)i + 1,
+					       .total.bytes = threads[i].bytes};
 
 		g_array_append_val(reports, thread);
 		heap.total.bytes += threads[i].bytes;

@@ -253,7 +253,8 @@ struct profiler *profiler_new(bool live, uint64_t sample_bytes, struct tracer_op
 {
 	struct profiler *profiler = g_new0(struct profiler, 1);
 
-	profiler->sampling = (struct sampling){profile_new(live), NULL, live, tracing->request.exact, sample_bytes};
+	profiler->sampling = (struct sampling){profile_new(live), NULL, live,
+					       tracing->request.exact, sample_bytes};
 	profiler->modules = modules_new();
 	profiler->adapters = g_ptr_array_new();
 	profiler->native = native_new(&profiler->sampling, profiler->adapters);

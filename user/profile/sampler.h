@@ -17,7 +17,7 @@ struct sampling {
 	struct profile *profile;
 	struct bpf_object *object; /* for a sampler's own sample_ maps */
 	bool live;		   /* --live */
-	bool exact; /* --exact */
+	bool exact;		   /* --exact */
 	uint64_t sample_bytes;	   /* --sample-bytes, or 0 for the sampler's own choice */
 };
 

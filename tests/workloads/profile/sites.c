@@ -58,6 +58,29 @@ static void phased(long rounds)
 	}
 }
 
+static void work(long steps)
+{
+	for (unsigned long value = 1; steps; steps--) {
+		value = value * 3 + 1;
+		__asm__ volatile("" : "+r"(value));
+	}
+}
+
+/* Two phases of equal bytes and equal time, of which probes slow only the first. */
+static void paced(long rounds)
+{
+	const long steps = 700;
+
+	for (long i = 0; i < rounds * RATIO; i++) {
+		small_site(1);
+		work(steps);
+	}
+	for (long i = 0; i < rounds; i++) {
+		large_site(1);
+		work(steps * RATIO);
+	}
+}
+
 /* Every call is large with the same small chance, but in the end they come out even. */
 static void shuffled(long rounds)
 {
@@ -122,7 +145,8 @@ SITE void newer_rust(long unused)
 }
 
 /* A name that means something to a page, a terminal and the folded format. */
-SITE void odd_name(long unused) __asm__("\"</script><img src=x onerror=document.title=1>;\033[2J\"");
+SITE void
+odd_name(long unused) __asm__("\"</script><img src=x onerror=document.title=1>;\033[2J\"");
 
 SITE void odd_name(long unused)
 {
@@ -168,9 +192,15 @@ static const struct job {
 	const char *name;
 	void (*run)(long number);
 } jobs[] = {
-	{"interleaved", interleaved}, {"phased", phased},   {"shuffled", shuffled},
-	{"deep", over_a_hole},	      {"signal", raiser},   {"rust", newer_rust},
-	{"odd", odd_name},	      {"leak", leak},
+	{"interleaved", interleaved},
+	{"phased", phased},
+	{"shuffled", shuffled},
+	{"deep", over_a_hole},
+	{"signal", raiser},
+	{"rust", newer_rust},
+	{"odd", odd_name},
+	{"paced", paced},
+	{"leak", leak},
 };
 
 SITE void *serve(void *unused)

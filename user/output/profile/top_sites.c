@@ -4,6 +4,7 @@
 #include "output/profile/formats.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define TOP_ROWS 20
@@ -17,7 +18,7 @@ struct entry {
 
 static struct short_text short_number(enum unit unit, double value)
 {
-	return figure_text(figure_of(unit, ACCURACY_EXACT, value));
+	return figure_text(figure_of(unit, ACCURACY_EXACT, round(value)));
 }
 
 char *profile_summary(const struct profile_report *report)

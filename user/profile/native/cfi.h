@@ -26,7 +26,7 @@ struct cfi_rule {
 struct cfi_rules {
 	struct cfi_rule values[CFI_VALUES];
 	bool guessed; /* from the code: then the return address has to prove them right */
-	bool signal; /* the caller was interrupted: its address is not that of a return */
+	bool signal;  /* the caller was interrupted: its address is not that of a return */
 };
 
 static inline struct cfi_rule cfi_saved_at(int32_t offset)

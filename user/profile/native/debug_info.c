@@ -13,8 +13,9 @@ static uint64_t size_in_memory(int fd, const char *name, const GElf_Shdr *header
 {
 	GElf_Chdr packed = {0};
 
-	if (strstr(name, ".zdebug") || (header->sh_flags & SHF_COMPRESSED &&
-					pread(fd, &packed, sizeof(packed), (off_t)header->sh_offset) < 0))
+	if (strstr(name, ".zdebug") ||
+	    (header->sh_flags & SHF_COMPRESSED &&
+	     pread(fd, &packed, sizeof(packed), (off_t)header->sh_offset) < 0))
 		return UINT64_MAX;
 	return header->sh_type == SHT_NOBITS ? 0 : MAX(header->sh_size, packed.ch_size);
 }

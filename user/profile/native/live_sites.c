@@ -52,7 +52,8 @@ static void finish_site(struct plan_site *site, const char *program)
  * calloc() may end by jumping to memset(), whose result is its first argument. Where the dynamic
  * linker picks its version, the jump goes by a stub and a slot that has no name.
  */
-static bool ends_in_memset(struct binary *binary, const struct instruction *jump, const char *import)
+static bool ends_in_memset(struct binary *binary, const struct instruction *jump,
+			   const char *import)
 {
 	const struct relocation *slot = NULL;
 	struct instruction stub;
@@ -69,7 +70,8 @@ static bool ends_in_memset(struct binary *binary, const struct instruction *jump
 
 static void add_return(struct plan *plan, uint64_t address, struct ht_operand block)
 {
-	struct plan_site *site = plan_add_site(plan, HT_ROLE_PRIVATE, address, "return, for --live");
+	struct plan_site *site =
+		plan_add_site(plan, HT_ROLE_PRIVATE, address, "return, for --live");
 
 	site->site.args[HT_ARG_ADDRESS] = block;
 	finish_site(site, "sample_return");
@@ -147,8 +149,8 @@ static void add_entries(struct search *search)
 	}
 }
 
-static void plan_sites(G_GNUC_UNUSED struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
-		       GPtrArray *plans)
+static void plan_sites(G_GNUC_UNUSED struct binary *binary,
+		       G_GNUC_UNUSED const struct plan_request *request, GPtrArray *plans)
 {
 	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);

@@ -33,7 +33,7 @@ struct native {
 	GHashTable *blocks;
 	GHashTable *calls;
 	uint64_t unreturned; /* sampled calls whose result was not seen */
-	GQueue recent; /* struct timed_sample, of probes */
+	GQueue recent;	     /* struct timed_sample, of probes */
 };
 
 static guint block_hash(const void *key)
