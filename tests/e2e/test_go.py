@@ -71,6 +71,16 @@ def test_output_and_status_are_unchanged(release):
     assert report.heap(None, "go")["bytes"] == pytest.approx(64 * 300_000, rel=0.05)
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_program_with_most_of_the_runtime_left_out(release):
+    stat = Stat("--", *go(release, "minimal"), env={"GODEBUG": "gctrace=1"})
+    collector = stat.report_at_exit().collector(None, "go")
+    logged = sum(line.startswith("gc ") for line in stat.stderr.complete())
+
+    # The last cycle may be cut short by the exit.
+    assert logged > 5 and pauses_by_kind(collector)["sweep termination"] - logged in [0, 1]
+
+
 class Prometheus(Process):
     def __init__(self, folder):
         (folder / "empty.yml").touch()

@@ -55,10 +55,10 @@ static void bind_instance(struct instance *instance)
 	int error = adapter->bind ? adapter->bind(instance) : 0;
 
 	if (error == -EAGAIN)
-		instance->note = plan_sentence("%s is still starting; a trace would wait for it",
+		instance->note = plan_sentence("%s is still starting; a trace would wait for it.",
 					       adapter->name);
 	else if (error && !instance->heap_unknown)
-		instance->heap_unknown = plan_sentence("the counters of %s cannot be read: %s",
+		instance->heap_unknown = plan_sentence("The counters of %s cannot be read: %s.",
 						       adapter->name, g_strerror(-error));
 }
 

@@ -203,9 +203,9 @@ static const char *not_recognised(struct binary *binary)
 	uint8_t version[4]; /* PY_VERSION_HEX, least significant first */
 
 	if (!address || !binary_read(binary, address, version, sizeof(version)))
-		return plan_sentence("CPython pauses are unknown: this build is older than 3.11");
+		return plan_sentence("CPython pauses are unknown: this build is older than 3.11.");
 	return plan_sentence("CPython pauses are unknown: the collector of this %u.%u.%u build is "
-			     "not recognised",
+			     "not recognised.",
 			     version[3], version[2], version[1]);
 }
 
@@ -222,7 +222,7 @@ static void cpython_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_
 		.managed = true,
 		.unknown =
 			plan_sentence("CPython keeps no total of object bytes; what it takes from "
-				      "malloc is counted under the native heap"),
+				      "malloc is counted under the native heap."),
 	};
 	plan->collector.runtime = plan->heap.name;
 	/* Interpreters that have a lock of their own can collect at the same time. */

@@ -75,7 +75,7 @@ static void plan_end(struct plan *plan, uint64_t entry)
 		args[HT_V8_ARG_SIZE_AFTER] = operand_load(tracer, after, sizeof(uint64_t));
 	} else {
 		plan->heap.unknown = plan_sentence(
-			"V8 bytes are unknown: this build's GCTracer is not recognised");
+			"V8 bytes are unknown: this build's GCTracer is not recognised.");
 	}
 	plan_add_entry_site(plan, HT_ROLE_PAUSE_END, entry, "GCTracer::StopObservablePause", args,
 			    HT_ARGS)
@@ -104,7 +104,7 @@ static void v8_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_reque
 	if (!begin || !end) {
 		plan->heap.unknown = plan->collector.unknown = plan_sentence(
 			"V8 bytes and pauses are unknown: this build lacks the symbols of its "
-			"collector; it is stripped, or older than Node.js 20");
+			"collector; it is stripped, or older than Node.js 20.");
 		return;
 	}
 	collector.size = sizeof(int32_t);

@@ -1,7 +1,7 @@
 # "go" is the system's. EXTRA_RUNTIMES names more folders of .runtimes, here and for the tests.
 GO_RELEASES := go $(notdir $(wildcard $(addprefix .runtimes/, \
 	go1.21 go1.26 $(filter go%,$(EXTRA_RUNTIMES)))))
-WORKLOADS += $(GO_RELEASES:%=$(WORKLOAD_DIR)/%/stripped) \
+WORKLOADS += $(foreach kind,stripped minimal,$(GO_RELEASES:%=$(WORKLOAD_DIR)/%/$(kind))) \
 	$(foreach kind,pie cgo symbols,$(patsubst %,$(WORKLOAD_DIR)/%/$(kind),$(filter go go1.26,$(GO_RELEASES))))
 
 # For pattern rules whose stem is the release. Each toolchain finds its own GOROOT.
@@ -19,3 +19,6 @@ $(WORKLOAD_DIR)/%/cgo: tests/workloads/go/workload.go tests/workloads/go/cgo.go
 
 $(WORKLOAD_DIR)/%/symbols: tests/workloads/go/workload.go
 	$(call GO_BUILD,0) -ldflags=-w $^
+
+$(WORKLOAD_DIR)/%/minimal: tests/workloads/go/minimal.go
+	$(call GO_BUILD,0) $^

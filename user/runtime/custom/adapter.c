@@ -50,9 +50,10 @@ static void add_calls(struct plan *plan, const struct probe_name *function, cons
 
 	array_for_each(const struct probe_place, place, places) {
 		if (!exits_find(plan->binary, place->address, exits)) {
-			plan->collector.unknown = plan_sentence(
-				"pauses of %s are unknown: its code does not show where it returns",
-				function->name);
+			plan->collector.unknown =
+				plan_sentence("Pauses of %s are unknown: its code does not show "
+					      "where it returns.",
+					      function->name);
 			return;
 		}
 	}

@@ -11,13 +11,13 @@ static const char *not_recognised(const char *what, unsigned release)
 {
 	if (!release)
 		return plan_sentence("Go %s are unknown: the binary does not say, in the way of Go "
-				     "1.%d and later, which release built it",
+				     "1.%d and later, which release built it.",
 				     what, OLDEST_RELEASE);
 	if (release < OLDEST_RELEASE)
-		return plan_sentence("Go %s are unknown: Go 1.%u is older than 1.%d", what, release,
-				     OLDEST_RELEASE);
+		return plan_sentence("Go %s are unknown: Go 1.%u is older than 1.%d.", what,
+				     release, OLDEST_RELEASE);
 	return plan_sentence(
-		"Go %s are unknown: the runtime of this Go 1.%u build is not recognised", what,
+		"Go %s are unknown: the runtime of this Go 1.%u build is not recognised.", what,
 		release);
 }
 

@@ -13,8 +13,9 @@
 
 /* From here on STOP and START time every stop. Before, the collector timed its own. */
 #define CENTRAL_TIMING_RELEASE 22
-#define HISTOGRAM_BYTES (160 * sizeof(uint64_t)) /* timeHistogram.counts in runtime/histogram.go   \
-						  */
+#define HISTOGRAM_BYTES                                                                            \
+	(160 * sizeof(uint64_t)) /* timeHistogram.counts in runtime/histogram.go                   \
+				  */
 #define FIRST_ARGUMENT HT_RAX
 #define SECOND_ARGUMENT HT_RBX
 
@@ -150,19 +151,25 @@ static bool plan_collector_end(struct plan *plan, struct gotable *table, const c
 	return false;
 }
 
-static bool plan_scattered_ends(struct plan *plan, struct gotable *table,
-				const struct go_function *start, uint64_t record)
+/* The linker drops both closures from a program that only the collector stops. */
+static bool plan_other_end(struct plan *plan, struct gotable *table,
+			   const struct go_function *start)
 {
 	struct go_function closure;
-	struct search others;
+	struct search calls;
 
 	if (!gotable_find(table, "runtime.startTheWorld.func1", &closure))
+		return !gotable_find(table, "runtime.stopTheWorld.func1", &closure);
+	calls = find_calls(plan, &closure, start->start);
+	if (calls.count != 1)
 		return false;
-	others = find_calls(plan, &closure, start->start);
-	if (others.count != 1)
-		return false;
-	plan_add_site(plan, HT_ROLE_PAUSE_END, others.found[0].site, "runtime.startTheWorld")
+	plan_add_site(plan, HT_ROLE_PAUSE_END, calls.found[0].site, "runtime.startTheWorld")
 		->site.args[HT_ARG_KIND] = operand_constant(REASON_UNKNOWN);
+	return true;
+}
+
+static bool plan_collector_ends(struct plan *plan, struct gotable *table, uint64_t record)
+{
 	/* gcMarkDone ends a mark termination that found more work, and has to be repeated. */
 	return plan_collector_end(plan, table, "runtime.gcStart", REASON_SWEEP_TERMINATION,
 				  record) &&
@@ -210,7 +217,8 @@ bool go_plan_pauses(struct plan *plan, struct gotable *table, unsigned release)
 	facts->pause_record_bytes = record.start ? HISTOGRAM_BYTES : 2 * sizeof(int64_t);
 	plan_begin(plan, &stop, central);
 	if (central ? plan_central_ends(plan, &stop, &start, record.start)
-		    : plan_scattered_ends(plan, table, &start, record.start))
+		    : plan_other_end(plan, table, &start) &&
+			      plan_collector_ends(plan, table, record.start))
 		return true;
 	g_array_set_size(plan->sites, first_site);
 	return false;

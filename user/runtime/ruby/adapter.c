@@ -77,7 +77,7 @@ static const char *not_recognised(struct binary *binary)
 		binary_read_string(binary, binary_symbol_address(binary, "ruby_version"), 16);
 
 	return plan_sentence("Ruby pauses are unknown: the collector of this build is not "
-			     "recognised (version %s; 3.1 is the oldest known)",
+			     "recognised (version %s; 3.1 is the oldest known).",
 			     version ?: "unknown");
 }
 
@@ -97,7 +97,7 @@ static void ruby_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_req
 		.name = g_intern_static_string("ruby"),
 		.managed = true,
 		.unknown = plan_sentence("Ruby keeps no total of object bytes; what it takes from "
-					 "malloc is counted under the native heap"),
+					 "malloc is counted under the native heap."),
 	};
 	plan->collector.runtime = plan->heap.name;
 	plan->collector.scope = HT_PAUSE_PROCESS;
