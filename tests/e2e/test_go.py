@@ -73,7 +73,7 @@ def test_output_and_status_are_unchanged(release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_program_with_most_of_the_runtime_left_out(release):
-    stat = Stat("--", *go(release, "minimal"), env={"GODEBUG": "gctrace=1"})
+    stat = Stat("--", *go(release, "minimal"), env={"GODEBUG": "gctrace=1", "GOMAXPROCS": 1})
     collector = stat.report_at_exit().collector(None, "go")
     logged = sum(line.startswith("gc ") for line in stat.stderr.complete())
 

@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 import time
+from functools import partial
 
 kept = [None] * 100_000
 own = dict.fromkeys(["gen0", "gen1", "gen2", "pauses", "pause_ns"], 0)
@@ -54,13 +55,23 @@ def reenter(_):
     return gc.collect()
 
 
-def timed(count):
+def make_garbage(count):
+    """Collects as often as a program can."""
+    gc.enable()
+    for _ in range(count):
+        cycle = []
+        cycle.append(cycle)
+    gc.disable()
+
+
+def timed(work, count):
     start = time.perf_counter()
-    allocate(count)
+    work(count)
     return time.perf_counter() - start
 
 
-COMMANDS = {"totals": totals, "run": run, "reenter": reenter, "time": timed, "exit": sys.exit}
+COMMANDS = {"totals": totals, "run": run, "reenter": reenter, "exit": sys.exit,
+            "time": partial(timed, allocate), "time-garbage": partial(timed, make_garbage)}
 
 gc.disable()
 print("ready", flush=True)

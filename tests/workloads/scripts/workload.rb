@@ -14,16 +14,27 @@ def allocate(count)
   KEPT.compact.sum { |_, name| name.size }
 end
 
+# Collects as often as a program can.
+def make_garbage(count)
+  GC.enable
+  count.times { |i| _ = [i] }
+  GC.disable
+end
+
+def timed
+  start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+  yield
+  Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
+end
+
 def obey(command, count)
   case command
   when "totals"
     { minor: GC.stat(:minor_gc_count), major: GC.stat(:major_gc_count), pause_ns: GC.total_time }
   when "run" then allocate(count)
   when "measure" then GC.measure_total_time = count != 0
-  when "time"
-    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-    allocate(count)
-    Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
+  when "time" then timed { allocate(count) }
+  when "time-garbage" then timed { make_garbage(count) }
   when "exit" then exit count
   end
 end
