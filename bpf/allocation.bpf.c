@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Counts calls of an allocator's entry points. */
 #include "bpf/site.h"
-#if __has_include("bpf/sample.h")
 #include "bpf/sample.h"
-#else
-#define sample_allocation(ctx, hit, size) 0
-#endif
 
 static __always_inline bool read_argument(struct pt_regs *ctx, const struct hit *hit,
 					  enum ht_arg arg, __u64 *value)
@@ -18,13 +14,25 @@ static __always_inline bool read_argument(struct pt_regs *ctx, const struct hit 
 	return true;
 }
 
+static __always_inline __u64 requested_bytes(struct pt_regs *ctx, const struct hit *hit)
+{
+	__u64 count = 0;
+	__u64 size = 0;
+
+	read_argument(ctx, hit, HT_ARG_SIZE, &size);
+	if (hit->site->args[HT_ARG_COUNT].base) {
+		read_argument(ctx, hit, HT_ARG_COUNT, &count);
+		size = count && size <= HT_MAX_REQUEST / count ? size * count : 0;
+	}
+	return size < HT_MAX_REQUEST ? size : 0;
+}
+
 SEC("uprobe")
 int allocation(struct pt_regs *ctx)
 {
-	__u64 count = 1;
-	__u64 size = 0;
 	struct hit hit;
 	bool nested;
+	__u64 size;
 
 	if (!hit_begin(ctx, &hit))
 		return 0;
@@ -33,10 +41,7 @@ int allocation(struct pt_regs *ctx)
 						    arch_condition_holds(ctx, hit.site->condition));
 	if (nested || hit.site->role == HT_ROLE_NESTED_CALL)
 		return 0;
-	read_argument(ctx, &hit, HT_ARG_SIZE, &size);
-	if (hit.site->args[HT_ARG_COUNT].base)
-		read_argument(ctx, &hit, HT_ARG_COUNT, &count);
-	size = count && size <= (HT_MAX_REQUEST - 1) / count ? size * count : 0;
+	size = requested_bytes(ctx, &hit);
 	thread_count(hit.thread, hit.site->heap, size, 1);
 	if (config.sampling)
 		hit_charge_sampling(&hit, sample_allocation(ctx, &hit, size));

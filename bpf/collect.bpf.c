@@ -101,6 +101,7 @@ int switch_watch(struct bpf_iter__task *ctx)
 	/* The last link may have gone between a nested call and its callee. */
 	if (process->watched && !thread->watched && !process->head_start)
 		thread->nested = false;
+	thread->window_hits = 0;
 	thread->watched = process->watched;
 	thread_stamp(thread, task, runtime_ns);
 	report(ctx, thread);

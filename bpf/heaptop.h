@@ -93,6 +93,14 @@ enum ht_pause_scope {
 	HT_PAUSE_THREAD,      /* stops only the thread that begins and ends it */
 };
 
+/* What a probe costs depends on its instruction. */
+enum ht_trap {
+	HT_TRAP_BRANCH, /* emulated by the kernel */
+	HT_TRAP_PUSH,	/* emulated too, with a store to the stack */
+	HT_TRAP_STEP,	/* single-stepped, with a second trap */
+	HT_TRAPS,
+};
+
 #define HT_ALWAYS 0xff
 
 struct ht_site {
@@ -103,7 +111,7 @@ struct ht_site {
 	__u8 forwards;
 	__u8 condition; /* of a conditional jump, or HT_ALWAYS */
 	/* The tracer fills these from the plan. */
-	__u8 emulated;
+	__u8 trap;
 	__u8 budgeted;
 	__u8 heap;
 	__u8 collector;
@@ -202,6 +210,7 @@ struct ht_process {
 	__u8 watched;	  /* allocation probes are armed */
 	__u8 budgeted;	  /* and threads have to keep to the budget */
 	__u8 over_budget; /* and one did not */
+	__u8 in_window;
 	__u8 head_start;
 	__u8 has_preload;
 	__u8 has_counters;
@@ -209,6 +218,9 @@ struct ht_process {
 	__u64 start_boottime_ns;
 	__u64 traced_since_ns;
 	__u64 exited_ns;
+	/* When the latest window really began and ended for a busy thread, or 0. */
+	__u64 first_hit_ns;
+	__u64 last_hit_ns;
 	__u64 rss_pages;
 	__u64 params[HT_PARAMS];
 	char comm[HT_COMM_LENGTH];
@@ -231,10 +243,12 @@ struct ht_thread_record {
 	__u64 cpu_ns;		/* since it was first traced */
 	__u64 unwatched_cpu_ns; /* the part of that without allocation probes */
 	__u64 now_ns;
-	__u64 probe_ns;	 /* what all probes cost it */
-	__u64 fast_hits; /* of budgeted sites, on instructions that the kernel emulates */
-	__u64 slow_hits;
-	__u64 sampling_ns; /* what those hits spent on samples */
+	__u64 probe_ns; /* what all probes cost it */
+	/* Of budgeted sites only. */
+	__u64 hits[HT_TRAPS];
+	__u64 sampling_ns;
+	__u64 timed_hits; /* in windows: runs of hits during which the thread kept its CPU */
+	__u64 timed_ns;
 	__u32 slot;
 	__u32 tid;
 	__u32 exec_count;
@@ -329,8 +343,7 @@ struct ht_status {
 	__u64 next_slot;
 	__u64 next_serial;
 	__u64 last_records;
-	__u64 fast_trap_ns;
-	__u64 slow_trap_ns;
+	__u64 trap_ns[HT_TRAPS];
 	__u64 budget_ppm;	 /* of wall time */
 	__u64 budget_horizon_ns; /* for how long a thread can save it up */
 	/* Closing a link takes inherited breakpoints out of processes that have no link yet. */

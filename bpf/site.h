@@ -33,11 +33,37 @@ static __always_inline void hit_charge_sampling(const struct hit *hit, __u64 cos
 	hit_charge(hit, cost_ns);
 }
 
+/* Timing every hit would change its cost. This also skips the first, which find the caches cold. */
+#define HITS_PER_SPAN 16
+
+static __always_inline void hit_time(struct thread *thread, struct ht_process *process)
+{
+	struct task_struct *task;
+	__u32 switches;
+	__u64 now_ns;
+
+	if (++thread->window_hits % HITS_PER_SPAN)
+		return;
+	task = bpf_get_current_task_btf();
+	switches = task->nvcsw + task->nivcsw;
+	now_ns = bpf_ktime_get_ns();
+	if (thread->window_hits > HITS_PER_SPAN && switches == thread->hit_switches) {
+		thread->record.timed_ns += now_ns - thread->hit_ns;
+		thread->record.timed_hits += HITS_PER_SPAN;
+	}
+	thread->hit_switches = switches;
+	thread->hit_ns = now_ns;
+	process->last_hit_ns = now_ns;
+	if (!process->first_hit_ns)
+		process->first_hit_ns = now_ns;
+}
+
 /* False if the hit is not for us. */
 static __always_inline bool hit_begin(struct pt_regs *ctx, struct hit *hit)
 {
 	__u64 cookie = bpf_get_attach_cookie(ctx);
 	__u32 site_id = cookie;
+	__u64 trap;
 
 	hit->site_id = site_id;
 	hit->thread = thread_current();
@@ -50,13 +76,15 @@ static __always_inline bool hit_begin(struct pt_regs *ctx, struct hit *hit)
 	if (!hit->process)
 		return false;
 	hit->bias = arch_instruction_pointer(ctx) - hit->site->address;
-	if (hit->site->emulated) {
-		hit->thread->record.fast_hits += hit->site->budgeted;
-		hit_charge(hit, status.fast_trap_ns);
-	} else {
-		hit->thread->record.slow_hits += hit->site->budgeted;
-		hit_charge(hit, status.slow_trap_ns);
-	}
+	trap = hit->site->trap;
+	if (trap >= HT_TRAPS)
+		return false;
+	hit_charge(hit, status.trap_ns[trap]);
+	if (!hit->site->budgeted)
+		return true;
+	hit->thread->record.hits[trap]++;
+	if (hit->process->in_window)
+		hit_time(hit->thread, hit->process);
 	return true;
 }
 

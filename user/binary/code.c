@@ -34,8 +34,8 @@ static void find_addresses(struct instruction *instruction)
 	}
 }
 
-static bool decode_bytes(const uint8_t *bytes, size_t size, uint64_t address,
-			 struct instruction *instruction)
+bool code_decode_bytes(const uint8_t *bytes, size_t size, uint64_t address,
+		       struct instruction *instruction)
 {
 	ZydisDecoder decoder;
 
@@ -54,7 +54,7 @@ bool code_decode(const struct binary *binary, uint64_t address, struct instructi
 	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
 	size_t size = binary_read_some(binary, address, bytes, sizeof(bytes));
 
-	return decode_bytes(bytes, size, address, instruction);
+	return code_decode_bytes(bytes, size, address, instruction);
 }
 
 static bool decode_in_window(const struct binary *binary, struct window *window, uint64_t address,
@@ -68,7 +68,7 @@ static bool decode_in_window(const struct binary *binary, struct window *window,
 			binary_read_some(binary, address, window->bytes, sizeof(window->bytes));
 		skip = 0;
 	}
-	return decode_bytes(window->bytes + skip, window->size - skip, address, instruction);
+	return code_decode_bytes(window->bytes + skip, window->size - skip, address, instruction);
 }
 
 void code_walk(const struct binary *binary, uint64_t start, uint64_t end, code_visit_fn *visit,

@@ -17,6 +17,8 @@ struct instruction {
 };
 
 bool code_decode(const struct binary *binary, uint64_t address, struct instruction *instruction);
+bool code_decode_bytes(const uint8_t *bytes, size_t size, uint64_t address,
+		       struct instruction *instruction);
 
 /* Whether a uprobe here is emulated by the kernel, rather than single-stepped. */
 bool code_is_emulated(const struct instruction *instruction);

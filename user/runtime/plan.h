@@ -97,6 +97,7 @@ struct adapter {
 	/*
 	 * Looks at a live process whose sites are already attached. Returns 0, or -EAGAIN while the
 	 * runtime is starting, to be called again. Any other error makes the heap unknown.
+	 * A plan without a heap has its budgeted sites armed only once this has returned 0.
 	 */
 	int (*bind)(struct instance *instance);
 	/* Names a code from HT_ARG_KIND. Without this hook every pause is a GC of kind "gc". */

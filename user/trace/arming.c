@@ -5,6 +5,7 @@
 
 #include <bpf/libbpf.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -35,6 +36,13 @@ struct arming {
 void arming_raise_priority(void)
 {
 	setpriority(PRIO_PROCESS, gettid(), -15);
+}
+
+/* Niceness counts only within a cgroup, and the target is usually in another. */
+static void run_in_real_time(void)
+{
+	arming_raise_priority();
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
 static void post(struct arming *arming, struct arming_result result)
@@ -73,7 +81,6 @@ static void measure_window(struct arming *arming, struct job *job)
 	uint64_t opened_ns;
 
 	calibration_refresh(arming->kernel);
-	result.fast_trap_ns = arming->kernel->status->fast_trap_ns;
 	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	result.error = open_sets(job->window_sets, &job->scope, job->links, links_open);
 	opened_ns = clock_ns(CLOCK_MONOTONIC);
@@ -96,7 +103,8 @@ static void run_job(void *data, void *context)
 	struct job *job = data;
 	const struct ht_process *process = &arming->kernel->processes[job->scope.slot];
 
-	arming_raise_priority();
+	if (!process->exited)
+		run_in_real_time();
 	if (job->window_sets)
 		measure_window(arming, job);
 	else if (!process->exited && arming->kernel->status->counting)
@@ -214,7 +222,7 @@ static void *guard_budget(void *context)
 		{.fd = ring_buffer__epoll_fd(arming->overruns), .events = POLLIN},
 	};
 
-	arming_raise_priority();
+	run_in_real_time();
 	while (!watched[0].revents) {
 		poll(watched, G_N_ELEMENTS(watched), -1);
 		ring_buffer__consume(arming->overruns);

@@ -22,7 +22,6 @@ struct arming_result {
 	bool over_budget;
 	uint64_t armed_ns; /* the most that a window can have cost a thread */
 	uint64_t own_cpu_ns;
-	uint64_t fast_trap_ns;
 	GArray *before; /* struct ht_thread_record, at both ends of a window */
 	GArray *after;
 };

@@ -7,47 +7,94 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_BATCHES 9
+#define BATCHES 5
 /* Other sites count up from 1. */
-#define SITE_ID(emulated) (UINT32_MAX - (emulated))
+#define SITE_ID(trap) (UINT32_MAX - (trap))
+#define WORK_STEPS 200
+#define BLOCK_BYTES 64
+#define WARM_UP_CALLS 4
+#define REMEMBERED 6
 
-typedef void probed_fn(uint64_t size);
+typedef void *allocator_fn(size_t size);
 
 /* In assembly, so that no compiler or hardening option changes the first instruction. */
-probed_fn calibration_emulated, calibration_stepped;
+allocator_fn calibration_branch, calibration_push, calibration_step, calibration_unprobed;
 __asm__(".pushsection .text\n"
-	"calibration_emulated: test %rdi, %rdi\n jne 1f\n 1: ret\n"
-	"calibration_stepped: mov %rdi, %rax\n ret\n"
+	"calibration_branch: jc 1f\n 1: jmp malloc@PLT\n"
+	"calibration_push: push %rbx\n pop %rbx\n jmp malloc@PLT\n"
+	"calibration_step: mov %rdi, %rax\n"
+	"calibration_unprobed: jmp malloc@PLT\n"
 	".popsection");
-#define TEST_INSTRUCTION_BYTES 3
 
-/* The median keeps out batches that were interrupted. */
-static uint64_t measure(probed_fn *function, unsigned batches, unsigned hits)
+static allocator_fn *const probed[HT_TRAPS] = {calibration_branch, calibration_push,
+					       calibration_step};
+
+/* A trap also costs mispredicted returns and branches afterwards, so this is a small real program.
+ */
+static uint64_t time_calls(allocator_fn *allocate, unsigned calls)
 {
-	uint64_t costs[MAX_BATCHES];
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 
-	for (unsigned batch = 0; batch < batches; batch++) {
-		uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-
-		for (unsigned i = 0; i < hits; i++)
-			function(0);
-		costs[batch] = (clock_ns(CLOCK_MONOTONIC) - start_ns) / hits;
+	for (unsigned call = 0; call < calls; call++) {
+		free(allocate(BLOCK_BYTES));
+		for (uint64_t step = 0, value = 1; step < WORK_STEPS; step++) {
+			value = value * 3 + 1;
+			__asm__ volatile("" : "+r"(value));
+		}
 	}
-	qsort(costs, batches, sizeof(*costs), compare_u64);
-	return costs[batches / 2];
+	return clock_ns(CLOCK_MONOTONIC) - start_ns;
+}
+
+/* Interrupts lengthen traps in targets too, so they count; a batch that lost its CPU does not. */
+static double mean_call_ns(allocator_fn *allocate, unsigned calls)
+{
+	uint64_t batch_ns[BATCHES];
+	uint64_t sum_ns = 0;
+
+	time_calls(allocate, WARM_UP_CALLS);
+	for (unsigned batch = 0; batch < BATCHES; batch++)
+		batch_ns[batch] = time_calls(allocate, calls);
+	qsort(batch_ns, BATCHES, sizeof(*batch_ns), compare_u64);
+	for (unsigned batch = 0; batch < BATCHES; batch++)
+		sum_ns += MIN(batch_ns[batch], batch_ns[BATCHES / 2] * 2);
+	return (double)sum_ns / BATCHES / calls;
+}
+
+/* The mean is over all measurements at first, and then over the latest. */
+static void measure(struct kernel *kernel, enum ht_trap trap, unsigned calls)
+{
+	static struct {
+		double mean_ns;
+		unsigned count;
+	} costs[HT_TRAPS];
+	static GMutex lock;
+	double cost_ns =
+		mean_call_ns(probed[trap], calls) - mean_call_ns(calibration_unprobed, calls);
+
+	g_mutex_lock(&lock);
+	costs[trap].count = MIN(costs[trap].count + 1, REMEMBERED);
+	costs[trap].mean_ns += (fmax(cost_ns, 0) - costs[trap].mean_ns) / costs[trap].count;
+	kernel->status->trap_ns[trap] = llround(costs[trap].mean_ns);
+	g_mutex_unlock(&lock);
 }
 
 static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *mappings,
-		    uintptr_t address, bool emulated)
+		    enum ht_trap trap)
 {
-	uint32_t id = SITE_ID(emulated);
+	uintptr_t address = (uintptr_t)probed[trap];
+	uint32_t id = SITE_ID(trap);
 	struct ht_site site = {
 		.role = HT_ROLE_ALLOCATION,
-		.emulated = emulated,
-		.args = {[HT_ARG_SIZE] = operand_argument(1)},
+		.trap = trap,
+		.budgeted = true,
+		/* As dear to read as a size, but 0, so that no sample is taken. */
+		.args = {[HT_ARG_SIZE] = {.base = HT_BASE_REGISTER,
+					  .index = HT_RDI,
+					  .offset = {-BLOCK_BYTES}}},
 	};
 
 	array_for_each(const struct mapping, mapping, mappings) {
@@ -63,27 +110,28 @@ int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links)
 	g_autoptr(GArray) mappings = proc_read_mappings(getpid());
 	int file = mappings ? open("/proc/self/exe", O_RDONLY | O_CLOEXEC) : -1;
 	struct probe_set *set;
-	int error;
+	int error = 0;
 
 	if (file < 0)
 		return -errno;
 	set = probe_set_new(file, kernel_program(kernel, "allocation"));
-	error = add_site(kernel, set, mappings,
-			 (uintptr_t)calibration_emulated + TEST_INSTRUCTION_BYTES, true);
-	if (!error)
-		error = add_site(kernel, set, mappings, (uintptr_t)calibration_stepped, false);
+	for (enum ht_trap trap = 0; trap < HT_TRAPS && !error; trap++)
+		error = add_site(kernel, set, mappings, trap);
 	if (!error)
 		error = links_open(set, &scope, links);
 	probe_set_free(set);
 	close(file);
-	kernel->status->fast_trap_ns = measure(calibration_emulated, MAX_BATCHES, 32);
-	kernel->status->slow_trap_ns = measure(calibration_stepped, 5, 4);
+	/* It is in windows that the cost matters most, so the program should do what it does there.
+	 */
+	kernel->processes[own_slot].in_window = true;
+	measure(kernel, HT_TRAP_BRANCH, 32);
+	measure(kernel, HT_TRAP_PUSH, 32);
+	measure(kernel, HT_TRAP_STEP, 4);
 	return error;
 }
 
 void calibration_refresh(struct kernel *kernel)
 {
-	uint64_t cost_ns = measure(calibration_emulated, 5, 24);
-
-	kernel->status->fast_trap_ns = (kernel->status->fast_trap_ns * 3 + cost_ns + 2) / 4;
+	measure(kernel, HT_TRAP_BRANCH, 16);
+	measure(kernel, HT_TRAP_PUSH, 16);
 }

@@ -5,8 +5,6 @@
 
 /* No call of an allocator is faster. */
 #define MIN_CALL_NS 4.0
-/* A trap in a real program also cools its caches and branch predictors. */
-#define TRAP_COST_DOUBT 0.12
 /* Work runs at another speed on a CPU that traps, and the CPU time is read to a few microseconds.
  */
 #define SPEED_DOUBT 0.02
@@ -46,7 +44,7 @@ void evidence_add(struct evidence *evidence, const struct window_sample *sample)
 			       .largest_y = y,
 			       .y_if_traps_cost_more =
 				       y * cpu_ns /
-				       work_ns(sample, sample->probe_ns * (1 + TRAP_COST_DOUBT)),
+				       work_ns(sample, sample->probe_ns + sample->probe_doubt_ns),
 		       });
 }
 

@@ -15,7 +15,8 @@ struct window_sample {
 	double hits;
 	double wall_ns;
 	double cpu_ns;
-	double probe_ns; /* the part of cpu_ns that the hits took, as calibrated */
+	double probe_ns;       /* the part of cpu_ns that the window itself caused */
+	double probe_doubt_ns; /* how much more that may have been */
 };
 
 /* Sums over windows, of x: the share of the window spent on a CPU, and y: bytes per nanosecond. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "trace/images.h"
 
+#include "binary/code.h"
 #include "trace/names.h"
 
 #include <bpf/bpf.h>
@@ -56,6 +57,15 @@ static struct probe_set *set_for(GPtrArray *sets, int file, int program)
 	return sets->pdata[sets->len - 1];
 }
 
+static enum ht_trap trap_at(const struct binary *binary, uint64_t address)
+{
+	struct instruction instruction;
+
+	if (!code_decode(binary, address, &instruction) || !code_is_emulated(&instruction))
+		return HT_TRAP_STEP;
+	return code_writes(&instruction, HT_STACK_POINTER) ? HT_TRAP_PUSH : HT_TRAP_BRANCH;
+}
+
 static int load_site(struct images *images, struct loaded_plan *loaded,
 		     const struct plan_site *site)
 {
@@ -73,7 +83,7 @@ static int load_site(struct images *images, struct loaded_plan *loaded,
 	    !binary_file_offset(binary, value.address, &offset) ||
 	    (site->semaphore && !binary_file_offset(binary, site->semaphore, &semaphore)))
 		return -ENOEXEC;
-	value.emulated = site->emulated;
+	value.trap = trap_at(binary, value.address);
 	value.budgeted = site->budgeted;
 	value.heap = loaded->heap;
 	value.collector = loaded->collector;

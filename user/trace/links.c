@@ -186,15 +186,32 @@ int links_open(const struct probe_set *set, const struct link_scope *scope, GArr
 	return error;
 }
 
+static void *close_link(void *link)
+{
+	close(((const struct link *)link)->fd);
+	return NULL;
+}
+
+/* One after the other, each link's traps would go on through the waits of those before it. */
 void links_close(GArray *links, uint32_t first_site_id)
 {
-	array_for_each(struct link, link, links) {
-		if (link->site_id == first_site_id)
-			close(link->fd);
+	g_autoptr(GPtrArray) closers = g_ptr_array_new();
+	struct link *all = (struct link *)(void *)links->data;
+
+	/* Perf links take turns under one lock in the kernel, so the order still matters. */
+	for (unsigned i = 1; i < links->len; i++) {
+		struct link link = all[i];
+
+		if (first_site_id && link.site_id == first_site_id) {
+			all[i] = all[0];
+			all[0] = link;
+		}
 	}
-	array_for_each(struct link, link, links) {
-		if (link->site_id != first_site_id)
-			close(link->fd);
-	}
+	for (unsigned i = 0; i + 1 < links->len; i++)
+		g_ptr_array_add(closers, g_thread_new("closer", close_link, &all[i]));
+	if (links->len)
+		close_link(&all[links->len - 1]);
+	list_for_each(GThread, closer, closers)
+		g_thread_join(closer);
 	g_array_unref(links);
 }

@@ -48,7 +48,7 @@ struct watch {
 	struct allowance windows;
 	uint64_t held_since_ns;
 	uint64_t window_opened_ns;
-	bool in_window;
+	uint64_t armed_ns; /* in the latest window */
 	uint64_t unwatched_at_window_ns;
 	uint64_t last_ran_ns;
 	unsigned setbacks;
@@ -186,6 +186,10 @@ void watch_abandon_child(struct tracer *tracer, struct target *child);
 void watch_reanchor(struct tracer *tracer, struct target *target);
 void watch_take_results(struct tracer *tracer);
 uint64_t watch_schedule(struct tracer *tracer);
+
+/* window.c: returns the largest share of its time that a thread would spend in probes if held */
+double window_absorb(struct tracer *tracer, struct target *target,
+		     const struct arming_result *result);
 
 /* pauses.c */
 void pauses_absorb(struct tracer *tracer);

@@ -152,7 +152,8 @@ static void probe_programs(GArray *features)
 		add(features, "traps", true,
 		    error ? plan_sentence("cannot attach a uprobe: %s", g_strerror(-error)) : NULL,
 		    plan_sentence("%llu ns on an emulated instruction, %llu ns on any other",
-				  kernel.status->fast_trap_ns, kernel.status->slow_trap_ns));
+				  kernel.status->trap_ns[HT_TRAP_PUSH],
+				  kernel.status->trap_ns[HT_TRAP_STEP]));
 	}
 	links_close(links, 0);
 	kernel_unload(&kernel);

@@ -2,9 +2,6 @@
 /* Decides who is counted exactly, who in windows, and when. docs/budget.md has the reasoning. */
 #include "trace/session.h"
 
-#include <math.h>
-#include <stdlib.h>
-
 /* Parts of the budget. The rest is for the time that disarming takes, and for heaptop's own noise.
  */
 #define HELD_PART 0.9
@@ -12,8 +9,6 @@
 #define CALM_PART 0.6
 #define SAVING_HORIZON_NS (600 * NS_PER_MS)
 
-/* Each link on an instruction adds this much to every hit on it, in every process. */
-#define LINK_COST_NS 27
 #define MAX_ARMED_PER_PLAN 16
 #define MAX_OPEN_WINDOWS 12
 #define ROUNDS_PER_SECOND_AND_PLAN 80
@@ -52,7 +47,8 @@ void watch_configure(struct tracer *tracer)
 static bool needs_arming(const struct attachment *attachment)
 {
 	return attachment->links && attachment->counted && !attachment->unusable &&
-	       attachment->loaded->budgeted->len;
+	       attachment->loaded->budgeted->len &&
+	       (attachment->loaded->heap || !attachment->bind_error);
 }
 
 static void add_armed(struct target *target, const struct attachment *attachment, GPtrArray *sets)
@@ -265,6 +261,9 @@ static void open_window(struct tracer *tracer, struct target *target, uint64_t n
 	struct link_scope scope = target_scope(tracer, target);
 	GPtrArray *sets = g_ptr_array_new();
 
+	target->process->in_window = true;
+	target->process->first_hit_ns = 0;
+	target->process->last_hit_ns = 0;
 	list_for_each(struct attachment, attachment, target->attachments) {
 		if (needs_arming(attachment))
 			add_armed(target, attachment, sets);
@@ -275,58 +274,8 @@ static void open_window(struct tracer *tracer, struct target *target, uint64_t n
 	target->watch.state = WATCH_BUSY;
 	target->watch.unwatched_at_window_ns = target->ledger.unwatched_ns;
 	tracer->open_windows++;
-	target->watch.in_window = true;
 	target->watch.window_opened_ns = now_ns;
 	arming_window(tracer->arming, &scope, sets);
-}
-
-/* Returns the largest share of the window that one thread would spend in probes if they stayed. */
-static double absorb_window(struct tracer *tracer, struct target *target,
-			    const struct arming_result *result)
-{
-	static const struct ht_thread_record unborn;
-	const struct tracer_observer *observer = &tracer->options->observer;
-	double trap_ns = (double)result->fast_trap_ns;
-	double worst_share = 0;
-	unsigned other_links = 0;
-
-	list_for_each(struct loaded_plan, loaded, target->watch.armed)
-		other_links = MAX(other_links, loaded->armed - 1);
-	trap_ns += LINK_COST_NS * other_links;
-	g_array_sort(result->before, compare_u64);
-	array_for_each(struct ht_thread_record, after, result->after) {
-		const struct ht_thread_record *first = (void *)result->before->data;
-		const struct ht_thread_record *before =
-			result->before->len ? bsearch(after, first, result->before->len,
-						      sizeof(*after), compare_u64)
-					    : NULL;
-		const struct ht_thread_record *from = before ? before : &unborn;
-		double fast_hits = (double)(after->fast_hits - from->fast_hits);
-		double slow_hits = (double)(after->slow_hits - from->slow_hits);
-		struct window_sample timing = {
-			.hits = fast_hits + slow_hits,
-			.cpu_ns = (double)after->cpu_ns - (double)from->cpu_ns,
-			.probe_ns = fast_hits * trap_ns +
-				    slow_hits * (double)tracer->kernel.status->slow_trap_ns +
-				    (double)(after->sampling_ns - from->sampling_ns),
-		};
-
-		if (after->slot != target->slot || !result->before->len ||
-		    (timing.cpu_ns <= 0 && !timing.hits))
-			continue;
-		timing.wall_ns = (double)(after->now_ns - (before ? before : first)->now_ns);
-		timing.cpu_ns = CLAMP(timing.cpu_ns, 0, timing.wall_ns);
-		worst_share = fmax(worst_share, timing.probe_ns / timing.wall_ns);
-		target->watch.last_ran_ns = after->now_ns;
-		ledger_add_window(&target->ledger, before, after, timing);
-		if (observer->window && timing.hits)
-			observer->window(observer->context, target->slot,
-					 &(struct window_report){(pid_t)after->tid,
-								 (before ? before : first)->now_ns,
-								 after->now_ns,
-								 window_untraced_ns(&timing)});
-	}
-	return worst_share;
 }
 
 static void take_window(struct tracer *tracer, struct target *target,
@@ -334,24 +283,37 @@ static void take_window(struct tracer *tracer, struct target *target,
 {
 	struct watch *watch = &target->watch;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	/* The gap to the next window must not depend on what this one saw, or calm times would get
-	 * more. */
-	double gap_ns = (double)result->armed_ns / (budget_share(tracer) * WINDOW_PART);
 
-	watch->windows.due_ns =
-		watch->window_opened_ns + (uint64_t)(gap_ns * g_random_double_range(0.7, 1.3));
+	watch->armed_ns = result->armed_ns;
 	allowance_spend(&tracer->window_work, now_ns, result->own_cpu_ns, WINDOW_WORK_SHARE);
 	if (result->error) {
 		fail_armed(target, 0, result->error);
 		watch_update(tracer, target);
 		return;
 	}
-	watch->calm_share_sum += absorb_window(tracer, target, result);
+	watch->calm_share_sum += window_absorb(tracer, target, result);
 	watch->calm_windows++;
 	if (watch->calm_share_sum > budget_share(tracer) * CALM_PART * (2 << watch->setbacks * 2)) {
 		watch->calm_share_sum = 0;
 		watch->calm_windows = 0;
 	}
+}
+
+/*
+ * The gap follows from the time armed and not from the calls seen, or calm phases would get more
+ * than their share of windows. But if the traps outlasted the plan, that has to be paid for.
+ */
+static void schedule_next_window(struct tracer *tracer, struct target *target)
+{
+	struct watch *watch = &target->watch;
+	uint64_t cost_ns =
+		MAX(watch->armed_ns, target->process->last_hit_ns - target->process->first_hit_ns);
+	double gap_ns = (double)cost_ns / (budget_share(tracer) * WINDOW_PART);
+
+	watch->windows.due_ns =
+		watch->window_opened_ns + (uint64_t)(gap_ns * g_random_double_range(0.7, 1.3));
+	target->process->in_window = false;
+	tracer->open_windows--;
 }
 
 void watch_take_results(struct tracer *tracer)
@@ -366,8 +328,8 @@ void watch_take_results(struct tracer *tracer)
 		}
 		if (result->over_budget)
 			set_back(tracer, &target->watch);
-		tracer->open_windows -= target->watch.in_window;
-		target->watch.in_window = false;
+		if (target->process->in_window)
+			schedule_next_window(tracer, target);
 		target->watch.state = WATCH_OFF;
 		drop_armed(target, 0);
 		watch_update(tracer, target);
