@@ -116,7 +116,7 @@ def test_it_follows_the_size_and_scrolls(terminal):
     terminal.wait_for(r"\Aheapt\n")
     terminal.press("Enter", "PageDown", "q")
     terminal.tmux("resize-window", "-x", 40, "-y", 10)
-    terminal.wait_for(r"PID COMMAND +ALLOC/s", rf"^ *{pids[-1]} sleep")
+    terminal.wait_for(r"ALLOC/s +TOTAL$", rf"^ *{pids[-1]} sleep")
 
 
 @pytest.mark.parametrize("ending, status", [

@@ -217,6 +217,9 @@ void listing_add_columns(const struct listing *listing, table *grid, const GArra
 		struct table_column layout = columns[i].layout;
 
 		layout.sorted = &columns[i] == sort_column(listing);
+		/* Few threads have a collector of their own. */
+		if (listing->threads && g_strcmp0(layout.group, PAUSES) == 0)
+			layout.rank += EMPTY_RANK / 2;
 		if (layout.rank && is_empty(&columns[i], rows))
 			layout.rank += EMPTY_RANK;
 		if (listing_has(listing, &columns[i]))

@@ -47,6 +47,16 @@ static void add_kinds(const struct pause_table *view, const struct collector_rep
 	g_autoptr(GArray) kinds = kinds_by_name(collector, gc);
 
 	array_for_each(struct kind_sum, kind, kinds) {
+		const struct pause_kind_report *first =
+			kind->reasons->len ? kind->reasons->pdata[0] : NULL;
+
+		if (first && first->total.pauses == kind->total.pauses) {
+			g_autofree char *both =
+				g_strdup_printf("%s (%s)", kind->name, first->reason);
+
+			add_stats(view, "  ", both, &kind->total);
+			continue;
+		}
 		add_stats(view, "  ", kind->name, &kind->total);
 		list_for_each(struct pause_kind_report, part, kind->reasons)
 			add_stats(view, "    ", part->reason, &part->total);

@@ -120,7 +120,7 @@ char *history_sparkline(const struct history *history, const struct row *row, un
 	static const char *const letters[LEVELS] = {"_", ".", ":", "-", "=", "*", "#"};
 	const char *const *levels = page_has_unicode() ? blocks : letters;
 	const struct track *track = find_track(history, row_key(row));
-	GString *line = g_string_new(NULL);
+	GString *line = g_string_new(STYLE_ACCENT);
 	float most = 0;
 
 	for (unsigned age = 0; age < width; age++)

@@ -137,7 +137,7 @@ unsigned screen_height(void)
 
 static void set_style(int style, bool highlighted)
 {
-	if (highlighted && style != page_style(*STYLE_ALERT))
+	if (highlighted)
 		attrset(screen.coloured ? COLOR_PAIR(page_style(*STYLE_SORTED)) : A_REVERSE);
 	else if (screen.coloured)
 		attrset(looks[style].coloured | COLOR_PAIR(style));
@@ -149,7 +149,7 @@ static void set_style(int style, bool highlighted)
 static const char *show_line(int y, const char *text, bool highlighted)
 {
 	const char *end = strchrnul(text, '\n');
-	bool bar = highlighted || *text == *STYLE_TITLE || *text == *STYLE_SORTED;
+	bool bar = memchr(text, *STYLE_TITLE, end - text);
 	int used = 0;
 
 	move(y, 0);
@@ -158,6 +158,9 @@ static const char *show_line(int y, const char *text, bool highlighted)
 		wchar_t character = (wchar_t)g_utf8_get_char(text);
 		int width = wcwidth(character);
 
+		/* A highlight would turn a trend into its negative, and hide an alert. */
+		if (*text == *STYLE_ACCENT || *text == *STYLE_ALERT)
+			highlighted = false;
 		if (page_style(*text) >= 0)
 			set_style(page_style(*text), highlighted);
 		if (width < 0)
