@@ -11,7 +11,7 @@ from languages import Comparison, Workload, check_undisturbed, go, pauses_by_kin
 RELEASES = versions("go", "go", "go1.21", "go1.26")
 ENDS = ["go", "go1.26"]
 BUILDS = [(release, "stripped") for release in RELEASES] + [
-    (release, kind) for release in ENDS for kind in ["pie", "cgo"]]
+    (release, kind) for release in ENDS for kind in ["pie", "cgo"]] + [("go1.26", "host")]
 
 
 @pytest.mark.parametrize("release, kind", BUILDS)

@@ -22,3 +22,10 @@ $(WORKLOAD_DIR)/%/symbols: tests/workloads/go/workload.go
 
 $(WORKLOAD_DIR)/%/minimal: tests/workloads/go/minimal.go
 	$(call GO_BUILD,0) $^
+
+# Go 1.19's plugins do not look like Go at all, so only the newest release needs the test.
+WORKLOADS += $(if $(filter go1.26,$(GO_RELEASES)),$(WORKLOAD_DIR)/go1.26/host)
+
+$(WORKLOAD_DIR)/%/host: $(addprefix tests/workloads/go/,workload.go host.go minimal.go)
+	$(call GO_BUILD,1).so -buildmode=plugin $(filter %/minimal.go,$^)
+	$(call GO_BUILD,1) $(filter-out %/minimal.go,$^)

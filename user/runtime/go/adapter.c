@@ -4,6 +4,8 @@
 
 /* Earlier releases have no total of allocated bytes. */
 #define OLDEST_RELEASE 19
+/* A plugin has a copy of the runtime, but runs on that of the program which loads it. */
+#define PLUGIN_SYMBOL "go:link.pkghash."
 
 extern const struct adapter go_adapter;
 
@@ -37,7 +39,7 @@ static void go_plan(struct binary *binary, const struct plan_request *request, G
 	struct plan *plan;
 	unsigned release;
 
-	if (!gotable_is_go(binary))
+	if (!gotable_is_go(binary) || binary_symbol_with_prefix(binary, PLUGIN_SYMBOL))
 		return;
 	release = gotable_release(binary);
 	table = release >= OLDEST_RELEASE ? gotable_open(binary) : NULL;
