@@ -5,11 +5,6 @@
 /* The scheduler brings a running task's CPU time up to date at least this often. */
 #define MAX_TICK_NS 10000000
 
-static __always_inline bool is_running(struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
-}
-
 /* If the output is full, the kernel runs the program again for the same task. */
 static __always_inline bool report(struct bpf_iter__task *ctx, struct thread *thread)
 {
@@ -30,7 +25,7 @@ int collect_threads(struct bpf_iter__task *ctx)
 
 	if (!process || !process->pid || process->ignored || thread->left)
 		return 0;
-	running = is_running(reader.task);
+	running = task_is_running(reader.task);
 	runtime_ns = reader.task->se.sum_exec_runtime;
 	revision = process->revision + 1;
 	if (!running && runtime_ns == thread->reported_runtime_ns &&
@@ -64,7 +59,7 @@ static __always_inline __u64 precise_runtime_ns(struct task_struct *task)
 	const struct rq *queue;
 	__u64 uncounted_ns;
 
-	if (!bpf_core_field_exists(task->se.cfs_rq) || !is_running(task))
+	if (!bpf_core_field_exists(task->se.cfs_rq) || !task_is_running(task))
 		return runtime_ns;
 	queue = BPF_CORE_READ(task, se.cfs_rq, rq);
 	/* Task clocks leave out interrupts and steal time. */
@@ -93,7 +88,7 @@ int switch_watch(struct bpf_iter__task *ctx)
 	if (!process || thread->record.last)
 		return 0;
 	runtime_ns = precise_runtime_ns(task);
-	cpu_ns = since(runtime_ns, thread->cpu_origin_ns);
+	cpu_ns = thread_cpu_ns(thread, task, runtime_ns);
 	if (process->watched && !thread->watched)
 		thread->watch_opened_cpu_ns = thread_missed_nothing(task, process) ? 0 : cpu_ns;
 	if (!process->watched && thread->watched)

@@ -45,6 +45,8 @@ counter_read_once(struct reader reader, const struct ht_counter *counter, struct
 	sum = word_at(words, counter->sum[0]) + word_at(words, counter->sum[1]);
 	mark = word_at(words, counter->mark);
 	buffered = (__s64)(word_at(words, counter->position) - mark);
+	if (counter->mark_span && mark - counter->mark_min >= counter->mark_span)
+		buffered = 0;
 	reading->bytes = sum + buffered;
 	reading->calls = word_at(words, counter->calls);
 	if (buffered < counter->buffer_min || buffered > counter->buffer_max ||
@@ -69,6 +71,8 @@ static __always_inline bool counter_read(struct reader reader, const struct ht_c
 	if (found != OPERAND_READ)
 		return found != OPERAND_FAILED;
 	reading->object = object;
+	/* Linux 6.1 refuses a loop that the compiler closes without a jump. */
+#pragma unroll
 	for (int attempt = 0; attempt < COUNTER_ATTEMPTS; attempt++) {
 		if (counter_read_once(reader, counter, reading))
 			return true;

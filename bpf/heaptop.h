@@ -140,6 +140,9 @@ struct ht_counter {
 	struct ht_operand object;
 	__s64 buffer_min;
 	__s64 buffer_max;
+	/* If there is a span, a mark outside it means that the thread has no buffer. */
+	__u64 mark_min;
+	__u64 mark_span;
 	__u8 words;
 	__u8 sum[2];
 	__u8 position;
@@ -295,6 +298,9 @@ struct ht_open_pause {
 	__u64 stopped_ns;
 	__u64 kind;
 	__u64 scratch[4]; /* for a runtime's own program; kept from one pause to the next */
+	/* As the last collection left them, for when the process has gone. */
+	__u64 has_regions;
+	__u64 region_bytes[HT_REGIONS];
 };
 
 struct ht_pause_key {

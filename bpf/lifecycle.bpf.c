@@ -215,6 +215,7 @@ int on_exec(__u64 *ctx)
 	process->head_start = HT_HEAD_START_UNSEEN;
 	process->has_preload = false;
 	process->ignored = false;
+	process->rss_pages = 0;
 	process->ended_threads = 0;
 	BPF_CORE_READ_STR_INTO(&process->comm, task, comm);
 	__sync_fetch_and_add(&process->exec_count, 1);

@@ -124,12 +124,24 @@ static __always_inline bool thread_missed_nothing(struct task_struct *task,
 		process->unarmings == status.unarmings);
 }
 
+static __always_inline bool task_is_running(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+/* The scheduler's count lags behind a running task, which must not pass for one that never ran. */
+static __always_inline __u64 thread_cpu_ns(const struct thread *thread, struct task_struct *task,
+					   __u64 runtime_ns)
+{
+	return since(runtime_ns, thread->cpu_origin_ns) + task_is_running(task);
+}
+
 /* Brings the record's header up to date. `runtime_ns` is the task's CPU time. */
 static __always_inline void thread_stamp(struct thread *thread, struct task_struct *task,
 					 __u64 runtime_ns)
 {
 	struct ht_thread_record *record = &thread->record;
-	__u64 cpu_ns = since(runtime_ns, thread->cpu_origin_ns);
+	__u64 cpu_ns = thread_cpu_ns(thread, task, runtime_ns);
 
 	record->now_ns = bpf_ktime_get_ns();
 	record->cpu_ns = cpu_ns;

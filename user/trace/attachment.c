@@ -350,14 +350,6 @@ static void choose_counting(struct tracer *tracer, struct target *target,
 			ledger_bypass_preload(&target->ledger, heap->plan->name,
 					      plan->heap.source == SOURCE_COUNTER);
 	}
-	if (attachment->counted && attachment->instance.replaced_by && !replaced &&
-	    !target->process->has_preload)
-		target_note(
-			target,
-			plan_sentence(
-				"Its malloc is one that heaptop does not know: only what that "
-				"passes on to %s is counted; --allocator malloc:1 counts it all.",
-				plan->heap.name));
 	if ((replaced || !attachment->counted) && !g_hash_table_size(heap->tallies) &&
 	    !heap->balance.total.calls)
 		heap->hidden = true;

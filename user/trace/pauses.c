@@ -108,6 +108,17 @@ static void absorb_cell(struct tracer *tracer, const struct ht_pause_key *key,
 	}
 }
 
+/* During a collection, and after the exit, the last sizes that could be read stay. */
+static void update_regions(struct collector_account *account, const struct collector_plan *plan,
+			   const uint64_t bytes[HT_REGIONS])
+{
+	struct region_report regions[HT_REGIONS];
+	unsigned count = regions_describe(plan, bytes, regions);
+
+	if (count)
+		g_array_append_vals(g_array_set_size(account->regions, 0), regions, count);
+}
+
 static void absorb_open_pause(struct tracer *tracer, const struct ht_collector_key *key,
 			      const struct ht_open_pause *open, uint64_t now_ns)
 {
@@ -116,6 +127,12 @@ static void absorb_open_pause(struct tracer *tracer, const struct ht_collector_k
 	const struct collector_plan *plan;
 	struct collector_account *account;
 
+	if (attachment && open->has_regions) {
+		plan = &attachment->instance.plan->collector;
+		account = pause_ledger_account(target->collectors, key->collector,
+					       g_intern_string(plan->runtime), (pid_t)key->tid);
+		update_regions(account, plan, (const uint64_t *)open->region_bytes);
+	}
 	if (!attachment || !attachment->links || has_ended(target, key->tid)) {
 		bpf_map_delete_elem(tracer->kernel.open_pauses, key);
 		return;
@@ -161,20 +178,14 @@ void pauses_read_regions(struct target *target)
 	list_for_each(struct collector_account, account, target->collectors) {
 		const struct attachment *attachment = collector_attachment(target, account->id);
 		const struct plan *plan = attachment ? attachment->instance.plan : NULL;
-		struct region_report regions[HT_REGIONS];
 		uint64_t bytes[HT_REGIONS];
-		unsigned count;
 
 		if (!plan || !plan->adapter->read_regions || !attachment->links ||
 		    attachment->bind_error)
 			continue;
 		memset(bytes, 0xff, sizeof(bytes));
 		plan->adapter->read_regions(&attachment->instance, bytes);
-		count = regions_describe(&plan->collector, bytes, regions);
-		/* During a collection, and after the exit, the last sizes that could be read stay.
-		 */
-		if (count)
-			g_array_append_vals(g_array_set_size(account->regions, 0), regions, count);
+		update_regions(account, &plan->collector, bytes);
 	}
 }
 

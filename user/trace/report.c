@@ -157,6 +157,16 @@ static void explain(const struct tracer *tracer, const struct target *target,
 	}
 }
 
+/* The count that BPF can read leaves out each CPU's last few pages, which a small process is made
+ * of. */
+static uint64_t resident_bytes(const struct target *target)
+{
+	if (!target->process->rss_pages && !target->exited)
+		target->process->rss_pages =
+			proc_read_resident_bytes(target->anchor) / getpagesize();
+	return target->process->rss_pages ? target->process->rss_pages * getpagesize() : HT_UNKNOWN;
+}
+
 static struct process_report report_target(struct tracer *tracer, struct target *target, bool final,
 					   uint64_t now_ns, uint64_t boot_unix_ns)
 {
@@ -172,7 +182,7 @@ static struct process_report report_target(struct tracer *tracer, struct target 
 		.exited = final ? target->exited : !target->slot,
 		.started_unix_ns = boot_unix_ns + process->start_boottime_ns,
 		.watched_ns = until_ns > from_ns ? until_ns - from_ns : 0,
-		.rss_bytes = process->rss_pages ? process->rss_pages * getpagesize() : HT_UNKNOWN,
+		.rss_bytes = resident_bytes(target),
 		.probe_ns = target->ledger.probe_ns,
 		.recent_probe_ns = target->ledger.probe_ns - target->ledger.reported_probe_ns,
 		.heaps = g_array_new(FALSE, FALSE, sizeof(struct heap_report)),

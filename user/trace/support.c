@@ -8,6 +8,7 @@
 #include <bpf/btf.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -38,7 +39,7 @@ static const char *check_privileges(void)
 			continue;
 		if (geteuid())
 			return plan_sentence(
-				"tracing needs root (%s is missing); run heaptop with sudo",
+				"root is needed to trace (%s is missing); run heaptop with sudo",
 				needed[i].name);
 		return plan_sentence("the capability %s is missing, though heaptop runs as root; "
 				     "grant it to the container or service",
@@ -80,6 +81,19 @@ static const char *check_lockdown(void)
 	return NULL;
 }
 
+/* With too few, libbpf takes its own failed tests of the kernel for missing features. */
+static const char *check_descriptors(void)
+{
+	const rlim_t least = 128 + (rlim_t)sysconf(_SC_NPROCESSORS_CONF);
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_max >= least)
+		return NULL;
+	return plan_sentence("only %lu open files are allowed, and at least %lu are needed; raise "
+			     "the limit with `ulimit -n`",
+			     limit.rlim_max, least);
+}
+
 static const char *check_btf(void)
 {
 	g_autoptr(GIOChannel) file = g_io_channel_new_file(KERNEL_BTF, "r", NULL);
@@ -107,6 +121,7 @@ static const struct {
 	{"user namespace", check_user_namespace},
 	{"/proc", check_proc},
 	{"lockdown", check_lockdown},
+	{"open files", check_descriptors},
 	{"BTF", check_btf},
 	{"uprobes", check_uprobes},
 };

@@ -103,10 +103,10 @@ static void handle_exec(struct tracer *tracer, struct target *target)
 
 static void handle_exit(struct tracer *tracer, struct target *target, const struct target *parent)
 {
+	bool unseen = !target->ledger.heaps->len && !target->exec_count;
+
 	/* It ran its parent's program, so the report can at least say which heaps were missed. */
-	for (unsigned i = 0; parent && !target->ever_scanned && !target->exec_count &&
-			     i < parent->ledger.heaps->len;
-	     i++) {
+	for (unsigned i = 0; parent && unseen && i < parent->ledger.heaps->len; i++) {
 		const struct heap_account *heap = parent->ledger.heaps->pdata[i];
 
 		if (heap->plan->source == SOURCE_PROBE && !heap->hidden)

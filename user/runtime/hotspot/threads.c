@@ -32,6 +32,9 @@ enum {
 	LIST_LENGTH,
 	THREAD_OBJECT,
 	HANDLE,
+	RESERVED,
+	REGION_START,
+	REGION_WORDS,
 	OOP_BASE,
 	OOP_SHIFT,
 	OLD_OOP_BASE,
@@ -57,6 +60,9 @@ static const struct vm_field wanted_fields[FIELDS] = {
 	[LIST_LENGTH] = {.type = "ThreadsList", .name = "_length"},
 	[THREAD_OBJECT] = {.type = "JavaThread", .name = "_threadObj"},
 	[HANDLE] = {.type = "OopHandle", .name = "_obj"},
+	[RESERVED] = {.type = "CollectedHeap", .name = "_reserved"},
+	[REGION_START] = {.type = "MemRegion", .name = "_start"},
+	[REGION_WORDS] = {.type = "MemRegion", .name = "_word_size"},
 	[OOP_BASE] = {.type = "CompressedOops", .name = "_base"},
 	[OOP_SHIFT] = {.type = "CompressedOops", .name = "_shift"},
 	[OLD_OOP_BASE] = {.type = "CompressedOops", .name = "_narrow_oop._base"},
@@ -198,6 +204,19 @@ static void remember(struct hotspot_state *state, const struct vm_field *fields)
 	}
 }
 
+/* Before JDK 12 the TLAB fields hold garbage until a thread runs Java code, which some never do. */
+static void bound_tlabs(pid_t pid, const struct vm_field *fields, uint64_t heap,
+			struct ht_counter *counter)
+{
+	uint64_t region = heap + fields[RESERVED].value;
+
+	if (!fields[OLDEST_OOP_BASE].found || !fields[RESERVED].found)
+		return;
+	counter->mark_min = memory_read_word(pid, region + fields[REGION_START].value);
+	counter->mark_span =
+		memory_read_word(pid, region + fields[REGION_WORDS].value) * sizeof(void *);
+}
+
 static int refuse(struct instance *instance, const char *what)
 {
 	instance->heap_unknown =
@@ -236,5 +255,6 @@ int threads_bind(struct instance *instance)
 	remember(state, fields);
 	if (!describe_counter(fields, thread, &instance->counter, &state->counter_offset))
 		return refuse(instance, "a TLAB beside the byte count");
+	bound_tlabs(instance->pid, fields, heap, &instance->counter);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include "runtime/native/native.h"
 
 #include "process/memory.h"
+#include "runtime/preload.h"
 
 #include <string.h>
 
@@ -297,6 +298,14 @@ static void native_plan(struct binary *binary, const struct plan_request *reques
 
 	index_symbols(binary, defined, imported);
 	owner = owner_of_malloc(defined);
+	/* Old dynamic loaders have a malloc() for their own start. */
+	if (!owner && g_hash_table_contains(defined, "malloc") &&
+	    !g_hash_table_contains(defined, "_dl_allocate_tls") && !preload_is_library(binary))
+		g_ptr_array_add(plan_new(&native_adapter, binary, plans)->notes,
+				(void *)plan_sentence(
+					"It has a malloc that heaptop does not know, of which only "
+					"the calls that reach a known allocator are counted; "
+					"--allocator malloc:1 counts them all."));
 	for (const struct allocator *allocator = allocators;
 	     allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
 		if (allocator == owner || (!allocator->is_libc && is_present(allocator, defined)))
