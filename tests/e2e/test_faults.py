@@ -37,17 +37,17 @@ def breakpoints(pid):
     return changed
 
 
-def test_full_ring_of_thread_records():
+def test_full_table_of_exited_threads():
     target = Native.launch()
     stat = Stat("--exact", "-p", target.pid)
     stat.signal(signal.SIGSTOP)
-    tallies = target.ask("threads", n=60_000, count=1)
+    tallies = target.ask("threads", n=66_000, count=1)
     stat.signal(signal.SIGCONT)
     report = stat.report()
 
     heap = report.heap(target.pid, "glibc")
     seen = sum(thread["name"] == "worker" for thread in heap["threads"])
-    assert seen < len(tallies), "the ring did not fill"
+    assert seen < len(tallies), "the table did not fill"
     assert report["lost"]["threads"] == len(tallies) - seen
     assert heap["accuracy"] == "lower_bound"
     target.process.finish()
@@ -89,9 +89,9 @@ def test_forks(forks, stopped):
     assert len(report["processes"]) - 1 + report["lost"]["processes"] == forks
     assert (report["lost"]["processes"] > 0) == stopped
     for process in report["processes"]:
-        for heap in process["heaps"]:
-            if process["pid"] != target.pid and heap["accuracy"] == "exact":
-                assert counts(heap) == counts(children[0])
+        [heap] = process["heaps"]
+        if process["pid"] != target.pid and heap["accuracy"] == "exact":
+            assert counts(heap) == counts(children[0])
     target.process.finish()
 
 
