@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/run.h"
+#include "output/mhd.h"
 #include "output/server.h"
 
 /* docs/prometheus.md says what each is for. */
@@ -72,7 +73,7 @@ int command_serve(const struct options *options)
 	struct tracer *tracer;
 
 	/* A command must run with all that it would have had without heaptop. */
-	if (socket_fd < 0 || (!options->selection.command && drop_capabilities()) ||
+	if (socket_fd < 0 || mhd_load() || (!options->selection.command && drop_capabilities()) ||
 	    run_start(options, &tracing, &tracer))
 		return EXIT_FAILURE;
 	error = serve(options, tracer, socket_fd);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "output/server.h"
 
-#include <microhttpd.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
+
+#include "output/mhd.h"
 
 /* Past this many connections, the one that has gone longest without a request is dropped. */
 #define KEPT_CONNECTIONS 64
@@ -57,19 +58,19 @@ static GBytes *take_page(struct server *server, bool scraper)
 static enum MHD_Result send_bytes(struct MHD_Connection *connection, unsigned status,
 				  const char *type, GBytes *body)
 {
-	struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-		g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL),
-		(MHD_ContentReaderFreeCallback)g_bytes_unref, body);
+	struct MHD_Response *response =
+		mhd.create_response(g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL),
+				    (MHD_ContentReaderFreeCallback)g_bytes_unref, body);
 	enum MHD_Result result;
 
 	if (!response) {
 		g_bytes_unref(body);
 		return MHD_NO;
 	}
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-	MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
+	mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+	mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	result = mhd.queue_response(connection, status, response);
+	mhd.destroy_response(response);
 	return result;
 }
 
@@ -81,7 +82,7 @@ static enum MHD_Result send_text(struct MHD_Connection *connection, unsigned sta
 
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
-	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+	return mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
 static enum MHD_Result route(struct server *server, struct MHD_Connection *connection,
@@ -137,7 +138,7 @@ static void on_connection(void *context, struct MHD_Connection *connection,
 	}
 	g_queue_push_tail(connections, connection);
 	if (connections->length > KEPT_CONNECTIONS)
-		shutdown(MHD_get_connection_info(g_queue_pop_head(connections),
+		shutdown(mhd.get_connection_info(g_queue_pop_head(connections),
 						 MHD_CONNECTION_INFO_CONNECTION_FD)
 				 ->connect_fd,
 			 SHUT_RDWR);
@@ -168,7 +169,7 @@ int server_start(int socket_fd, const struct metrics_options *options, uint64_t 
 	/* Signals are for the main thread. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	server->daemon = MHD_start_daemon(
+	server->daemon = mhd.start_daemon(
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, socket_fd, MHD_OPTION_CONNECTION_LIMIT,
 		2 * KEPT_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
@@ -187,7 +188,8 @@ int server_start(int socket_fd, const struct metrics_options *options, uint64_t 
 
 void server_stop(struct server *server)
 {
-	g_clear_pointer(&server->daemon, MHD_stop_daemon);
+	if (server->daemon)
+		mhd.stop_daemon(server->daemon);
 	g_queue_clear(&server->connections);
 	g_bytes_unref(server->page);
 	registry_free(server->registry);

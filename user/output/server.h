@@ -6,7 +6,7 @@
 
 struct server;
 
-/* Takes over the listening socket and the first snapshot's figures. On failure it has said why. */
+/* Call mhd_load() first. Takes over the listening socket. On failure it has said why. */
 int server_start(int socket_fd, const struct metrics_options *options, uint64_t interval_ns,
 		 const struct snapshot *first, struct server **server);
 
