@@ -27,6 +27,7 @@ def test_pauses_and_bytes_are_the_runtimes_own(release, kind):
     run.check("cycles", pauses_by_kind(collector)["sweep termination"])
     run.check("bytes", heap["bytes"])
     assert heap["accuracy"] == collector["accuracy"] == "exact"
+    assert not [note for note in run.report.process(target.pid)["notes"] if "Go" in note]
     assert collector["other_pauses"] == 2  # the workload's calls of ReadMemStats
 
 

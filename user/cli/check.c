@@ -108,13 +108,22 @@ static void print_plan(GString *out, const json_t *plan)
 	print_each(out, plan, "notes", print_note);
 }
 
-static void print_binary(GString *out, const json_t *binary)
+static bool is_recognised(const json_t *binary)
 {
-	g_string_append_printf(out, "  %s", text_of(binary, "path"));
-	if (!json_array_size(json_object_get(binary, "recognised")))
-		g_string_append_printf(out, ": %s",
+	return json_array_size(json_object_get(binary, "recognised"));
+}
+
+static void print_if_foreign(GString *out, const json_t *binary)
+{
+	if (!is_recognised(binary))
+		g_string_append_printf(out, "  %s: %s\n", text_of(binary, "path"),
 				       text_of(binary, "skipped") ?: "nothing to measure");
-	g_string_append_c(out, '\n');
+}
+
+static void print_if_recognised(GString *out, const json_t *binary)
+{
+	if (is_recognised(binary))
+		g_string_append_printf(out, "\n  %s\n", text_of(binary, "path"));
 	print_each(out, binary, "recognised", print_plan);
 }
 
@@ -130,7 +139,8 @@ static void print_process(GString *out, const json_t *process)
 	if (text_of(process, "comm"))
 		g_string_append_printf(out, " (%s)", text_of(process, "comm"));
 	g_string_append_c(out, '\n');
-	print_each(out, process, "binaries", print_binary);
+	print_each(out, process, "binaries", print_if_foreign);
+	print_each(out, process, "binaries", print_if_recognised);
 	print_each(out, process, "problems", print_problem);
 }
 

@@ -4,8 +4,6 @@
 
 /* Earlier releases have no total of allocated bytes. */
 #define OLDEST_RELEASE 19
-/* A plugin has a copy of the runtime, but runs on that of the program which loads it. */
-#define PLUGIN_SYMBOL "go:link.pkghash."
 
 extern const struct adapter go_adapter;
 
@@ -33,13 +31,22 @@ static bool plan_bytes(struct plan *plan, struct gotable *table, bool exact)
 	return facts->counter;
 }
 
+/* A plugin has a copy of the runtime, but runs on that of the program which loads it. */
+static bool is_plugin(struct binary *binary)
+{
+	GElf_Shdr section;
+
+	return !binary_section(binary, ".interp", &section) &&
+	       binary_symbol_with_prefix(binary, "go:link.pkghash.");
+}
+
 static void go_plan(struct binary *binary, const struct plan_request *request, GPtrArray *plans)
 {
 	struct gotable *table;
 	struct plan *plan;
 	unsigned release;
 
-	if (!gotable_is_go(binary) || binary_symbol_with_prefix(binary, PLUGIN_SYMBOL))
+	if (!gotable_is_go(binary) || is_plugin(binary))
 		return;
 	release = gotable_release(binary);
 	table = release >= OLDEST_RELEASE ? gotable_open(binary) : NULL;
