@@ -7,7 +7,9 @@
 
 /* Scratch words of the suspending thread, */
 enum {
-	TOTAL_PAUSE_US
+	TOTAL_PAUSE_US,
+	SETTINGS_INDEX,
+	BLOCKING_INDEX,
 };
 
 /* and of the process. */
@@ -61,52 +63,74 @@ __noinline __u64 coreclr_nongc_bytes(__u64 list)
 	return HT_UNKNOWN;
 }
 
-/* A background collection may start with a young one, which has the next index. */
-static __always_inline void add_outcome(const struct hit *hit, const struct ht_coreclr_gc *gc,
-					const struct coreclr_settings *settings,
-					struct ht_pause_event *pause)
+static __always_inline __u64 last_blocking_record(const struct hit *hit,
+						  const struct ht_coreclr_gc *gc)
 {
-	__u64 record = later_record(hit->bias + gc->blocking_records[0],
-				    hit->bias + gc->blocking_records[1]);
-	const struct coreclr_record *fields = (const void *)record;
+	return later_record(hit->bias + gc->blocking_records[0],
+			    hit->bias + gc->blocking_records[1]);
+}
 
-	if (read_u64(record) != settings->index + settings->concurrent)
-		return;
-	pause->survived_bytes = read_u64((__u64)&fields->promoted);
-	if (!config.pause_events)
-		return;
+/* A record is too large for the stack, so it is read by fields. */
+#define RECORD_FIELD(record, field)                                                                \
+	read_u64((record) + __builtin_offsetof(struct coreclr_record, field))
+
+static __always_inline void keep_regions(const struct hit *hit, __u64 record,
+					 struct ht_open_pause *process)
+{
 	for (int i = 0; i < HT_CORECLR_GENERATIONS; i++)
-		pause->region_bytes[i] = read_u64((__u64)&fields->generations[i].size_after);
-	pause->region_bytes[HT_CORECLR_NONGC] =
+		process->region_bytes[i] = RECORD_FIELD(record, generations[i].size_after);
+	process->region_bytes[HT_CORECLR_NONGC] =
 		coreclr_nongc_bytes(hit->process->params[HT_CORECLR_PARAM_SEGMENTS]);
+	process->has_regions = true;
+}
+
+/*
+ * A blocking collection leaves a new record. The settings are the background collection's if that
+ * has just started, perhaps with a young one, but also if a young one has only interrupted it.
+ */
+static __always_inline __u64 kind_of(const struct hit *hit, const struct ht_coreclr_gc *gc,
+				     const struct ht_open_pause *open, bool final, __u32 generation)
+{
+	struct coreclr_settings settings;
+
+	if (bpf_probe_read_user(&settings, sizeof(settings), (void *)(hit->bias + gc->settings)))
+		return HT_CORECLR_KIND(HT_CORECLR_SOME_GC, 0);
+	if (final)
+		return HT_CORECLR_KIND(HT_CORECLR_BACKGROUND_FINAL, settings.reason);
+	if (settings.concurrent && settings.index != open->scratch[SETTINGS_INDEX])
+		return HT_CORECLR_KIND(HT_CORECLR_BACKGROUND_START, settings.reason);
+	if (generation > HT_CORECLR_OLDEST)
+		return HT_CORECLR_KIND(HT_CORECLR_SOME_GC, 0);
+	if (settings.concurrent)
+		settings.reason =
+			gc->trigger_reason ? read_u64(hit->bias + gc->trigger_reason) : ~0U;
+	return HT_CORECLR_KIND(HT_CORECLR_GEN0 + generation, settings.reason);
 }
 
 /* Leaves alone a suspension that the collector asked for but does not count, as it has no GC. */
 static __always_inline void describe_collection(const struct hit *hit,
 						const struct ht_coreclr_gc *gc,
 						const struct ht_open_pause *open,
+						struct ht_open_pause *process,
 						struct ht_pause_event *pause)
 {
-	__u64 own_ns = (read_u64(hit->bias + gc->total_pause_us) - open->scratch[TOTAL_PAUSE_US]) *
-		       NS_PER_US;
-	bool final = pause->kind == CORECLR_SUSPEND_FOR_GC_PREP;
-	struct coreclr_settings settings;
+	__u64 own_us = read_u64(hit->bias + gc->total_pause_us) - open->scratch[TOTAL_PAUSE_US];
+	__u64 record = last_blocking_record(hit, gc);
+	__u32 generation = ~0U;
 
-	if (!own_ns)
+	if (!own_us)
 		return;
-	if (own_ns <= pause->end_ns - hit->process->traced_since_ns)
-		pause->pause_ns = own_ns;
-	if (bpf_probe_read_user(&settings, sizeof(settings), (void *)(hit->bias + gc->settings)) ||
-	    settings.generation > HT_CORECLR_OLDEST || settings.concurrent > 1) {
-		pause->kind = HT_CORECLR_KIND(HT_CORECLR_SOME_GC, 0);
-		return;
+	if (own_us <= (pause->end_ns - hit->process->traced_since_ns) / NS_PER_US)
+		pause->pause_ns = own_us * NS_PER_US;
+	if (RECORD_FIELD(record, index) != open->scratch[BLOCKING_INDEX]) {
+		generation = (__u8)RECORD_FIELD(record, generation);
+		pause->survived_bytes = RECORD_FIELD(record, promoted);
+		keep_regions(hit, record, process);
+		__builtin_memcpy(pause->region_bytes, process->region_bytes,
+				 sizeof(pause->region_bytes));
 	}
-	pause->kind = HT_CORECLR_KIND(final		    ? HT_CORECLR_BACKGROUND_FINAL
-				      : settings.concurrent ? HT_CORECLR_BACKGROUND_START
-							    : HT_CORECLR_GEN0 + settings.generation,
-				      settings.reason);
-	if (!final)
-		add_outcome(hit, gc, &settings, pause);
+	pause->kind =
+		kind_of(hit, gc, open, pause->kind == CORECLR_SUSPEND_FOR_GC_PREP, generation);
 }
 
 static __always_inline void end_suspension(const struct hit *hit, const struct ht_coreclr_gc *gc,
@@ -124,7 +148,7 @@ static __always_inline void end_suspension(const struct hit *hit, const struct h
 	if (pause.kind != CORECLR_SUSPEND_FOR_GC && pause.kind != CORECLR_SUSPEND_FOR_GC_PREP)
 		pause.kind = HT_CORECLR_KIND(HT_CORECLR_SUSPENSION, pause.kind);
 	else if (gc)
-		describe_collection(hit, gc, open, &pause);
+		describe_collection(hit, gc, open, process, &pause);
 	else
 		pause.kind = HT_CORECLR_KIND(HT_CORECLR_SOME_GC, 0);
 	if (pause.stopping_ns != HT_UNKNOWN && pause.stopping_ns > pause.pause_ns)
@@ -141,8 +165,7 @@ static __always_inline void end_background(const struct hit *hit, const struct h
 					   struct ht_open_pause *process)
 {
 	__u64 first = hit->bias + gc->background_records;
-	const struct coreclr_record *fields =
-		(const void *)later_record(first, first + sizeof(*fields));
+	__u64 record = later_record(first, first + sizeof(struct coreclr_record));
 	struct ht_pause_key key = {
 		.collector = {hit->thread->slot, hit->site->collector, 0, 0},
 		.kind = process->scratch[BACKGROUND_KIND],
@@ -153,7 +176,8 @@ static __always_inline void end_background(const struct hit *hit, const struct h
 	process->scratch[BACKGROUND_KIND] = 0;
 	if (!cell)
 		return;
-	__sync_fetch_and_add(&cell->survived_bytes, read_u64((__u64)&fields->promoted));
+	keep_regions(hit, record, process);
+	__sync_fetch_and_add(&cell->survived_bytes, RECORD_FIELD(record, promoted));
 	count_one(&cell->survived_pauses);
 }
 
@@ -187,8 +211,11 @@ int coreclr_suspension(struct pt_regs *ctx)
 		pause_begin(&hit, open);
 	else
 		pause_stopped(&hit, open);
-	/* Read again once all have stopped, when no other suspension can add to it. */
-	if (gc)
+	/* Read again once all have stopped, when no other suspension can change them. */
+	if (gc) {
 		open->scratch[TOTAL_PAUSE_US] = read_u64(hit.bias + gc->total_pause_us);
+		open->scratch[SETTINGS_INDEX] = read_u64(hit.bias + gc->settings);
+		open->scratch[BLOCKING_INDEX] = read_u64(last_blocking_record(&hit, gc));
+	}
 	return 0;
 }

@@ -18,6 +18,7 @@
 struct ht_coreclr_gc {
 	__u64 vtable;
 	__u64 settings;
+	__u64 trigger_reason;
 	__u64 total_pause_us;
 	/* The last young and the last full blocking collection, in either order. */
 	__u64 blocking_records[2];
@@ -77,7 +78,10 @@ struct coreclr_record {
 		__u64 fragmentation_after;
 	} generations[HT_CORECLR_GENERATIONS];
 	__u64 heap_size;
-	__u64 unused_2[2];
+	__u64 fragmentation;
+	__u32 memory_load;
+	__u8 generation;
+	__u8 unused_2[3];
 };
 
 /* The start of dac_heap_segment in gc/gcinterface.dac.h. */

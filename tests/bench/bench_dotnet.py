@@ -1,5 +1,7 @@
 """What an allocation-heavy .NET program loses to heaptop, and what heaptop adds to a pause."""
 
+import statistics
+
 from harness import e2e, goal, measure, run, seconds
 from e2e.dotnet import Dotnet
 
@@ -26,13 +28,14 @@ def throughput(version, mode):
 
 
 def added_to_a_pause():
-    collections = 5000
+    batches, collections = 400, 5
     target = Dotnet.launch(10)
 
     def collect(*command):
         if command:
             e2e.Heaptop(*command, "-p", target.pid, "-o", "/dev/null")
-        return target.ask("collect", 0, collections)["elapsed_ns"] / collections / 1e3
+        times = [target.ask("collect", 0, collections)["elapsed_ns"] for _ in range(batches)]
+        return statistics.median(times) / collections / 1e3
 
     us = measure("GC.Collect(0) on .NET 10, timed by its caller", "µs",
                  {"alone": collect, "stat": lambda: collect("stat"),

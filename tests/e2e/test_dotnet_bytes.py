@@ -53,6 +53,7 @@ def test_command_from_start_to_exit(version, mode):
     target.ask("workers", 2)
     expected = target.bytes("allocate", "small", 200_000, 0, 2)
     own = target.ask("collect", 2, 1)
+    sizes = target.ask("info")["sizes"]
     stat.send("exit small 1000")
     checksum = stat.wait()
     report = stat.report(checksum)
@@ -62,6 +63,7 @@ def test_command_from_start_to_exit(version, mode):
     assert main > 100_000 and main // 8 % 251 == checksum
     collector = report.collector(target.pid, "coreclr")
     assert (collector["accuracy"], collector["pause_ns"]) == ("exact", own["pause_ns"])
+    assert [region["bytes"] for region in collector["regions"][:5]] == sizes
 
 
 @pytest.mark.parametrize("version", VERSIONS)

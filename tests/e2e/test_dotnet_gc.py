@@ -113,12 +113,19 @@ def test_total_under_mixed_load(version, mode):
     top = Heaptop("top", "--format", "json", "-i", "5ms", "-p", target.pid)
     for _ in range(4):
         target.ask("keep", 300_000)
-        target.ask("allocate", "small", 300_000, 0, 4)
         target.ask("allocate", "large", 300, 0, 4)
+        target.ask("allocate", "small", 300_000, 0, 4)
     target.ask("collect", 2, 1)
     watch.stop()
 
     watch.assert_totals()
+    # Young collections that interrupt a background one must not be taken for its pauses.
+    steps = [pause["kind"] for pause in watch.pauses if "background" in pause["kind"]]
+    assert steps == ["gen2_background_start", "gen2_background_final"] * (len(steps) // 2)
+    young = {pause["reason"] for pause in watch.pauses if pause["kind"] == "gen0"}
+    assert "small_allocation" in young and young <= {"small_allocation", "large_allocation"}
+    assert all(pause["survived_bytes"] is not None
+               for pause in watch.pauses if pause["kind"] in GENERATIONS)
     totals = [only(line["processes"])["collectors"][0]["pause_ns"] for line in top.json_lines()]
     assert totals == sorted(totals) and totals[-1] > 0
 

@@ -37,6 +37,12 @@ struct record_choice {
 	bool indexing;
 };
 
+struct trigger_search {
+	struct binary *binary;
+	struct ht_coreclr_gc *gcs;
+	uint64_t reasons[HT_CORECLR_GCS];
+};
+
 static bool stop_at_virtual_call(void *slot, const struct instruction *instruction)
 {
 	const ZydisDecodedOperand *operand = &instruction->operands[0];
@@ -142,6 +148,35 @@ static bool describe_collector(struct binary *binary, uint64_t vtable, const str
 	return true;
 }
 
+/* A collection begins by copying gc_trigger_reason into its settings, with a load and a store. */
+static bool note_trigger_reason(void *context, const struct instruction *store)
+{
+	const struct trigger_search *search = context;
+	const uint64_t load_length = 6;
+	struct instruction load;
+
+	if (store->decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
+	    store->operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	    !code_decode(search->binary, store->address - load_length, &load) ||
+	    load.next != store->address || load.decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
+	    !code_writes(&load, code_register(store->operands[1].reg.value)))
+		return false;
+	for (int i = 0; i < HT_CORECLR_GCS; i++) {
+		if (store->reference == search->reasons[i] && load.reference)
+			search->gcs[i].trigger_reason = load.reference;
+	}
+	return false;
+}
+
+static void find_trigger_reasons(struct binary *binary, struct ht_coreclr_gc *gcs, unsigned count)
+{
+	struct trigger_search search = {.binary = binary, .gcs = gcs};
+
+	for (unsigned i = 0; i < count; i++)
+		search.reasons[i] = gcs[i].settings + offsetof(struct coreclr_settings, reason);
+	code_find_references(binary, search.reasons, count, note_trigger_reason, &search);
+}
+
 void coreclr_find_collectors(struct binary *binary, struct coreclr *runtime)
 {
 	uint64_t total_pause = coreclr_fcall(binary, "_GetTotalPauseDuration");
@@ -171,6 +206,7 @@ void coreclr_find_collectors(struct binary *binary, struct coreclr *runtime)
 						    &runtime->layout.gcs[found],
 						    &runtime->flags[found]);
 	}
+	find_trigger_reasons(binary, runtime->layout.gcs, found);
 }
 
 int coreclr_running_collector(const struct instance *instance)

@@ -125,10 +125,9 @@ void coreclr_read_regions(const struct instance *instance, uint64_t bytes[HT_REG
 {
 	const struct coreclr *runtime = instance->plan->facts;
 	int collector = coreclr_running_collector(instance);
-	struct coreclr_record record;
+	struct coreclr_record record = {0};
+	uint64_t nongc = read_nongc(instance->pid, instance->params[HT_CORECLR_PARAM_SEGMENTS]);
 
-	bytes[HT_CORECLR_NONGC] =
-		read_nongc(instance->pid, instance->params[HT_CORECLR_PARAM_SEGMENTS]);
 	for (int attempt = 0; collector >= 0 && attempt < READ_ATTEMPTS; attempt++) {
 		uint64_t address = last_record(instance, &runtime->layout.gcs[collector],
 					       &runtime->flags[collector]);
@@ -138,6 +137,9 @@ void coreclr_read_regions(const struct instance *instance, uint64_t bytes[HT_REG
 			continue;
 		for (int i = 0; i < HT_CORECLR_GENERATIONS; i++)
 			bytes[i] = record.generations[i].size_after;
-		return;
+		break;
 	}
+	/* Half an answer would replace a whole earlier one. */
+	if (!record.index || bytes[0] != HT_UNKNOWN)
+		bytes[HT_CORECLR_NONGC] = nongc;
 }
