@@ -6,9 +6,6 @@
 #include "cli/destination.h"
 #include "cli/usage.h"
 
-#pragma weak command_profile
-#pragma weak command_check
-
 static int (*const commands[COMMANDS])(const struct options *) = {
 	[COMMAND_TOP] = command_top,	   [COMMAND_STAT] = command_stat,
 	[COMMAND_PAUSES] = command_pauses, [COMMAND_PROFILE] = command_profile,
@@ -34,9 +31,6 @@ static int dispatch(const struct options *options)
 	}
 	if (options->version)
 		return print("heaptop " HEAPTOP_VERSION "\n");
-	if (!commands[options->command])
-		return fail(EXIT_FAILURE, "this build lacks %s",
-			    command_usages[options->command].name);
 	return commands[options->command](options);
 }
 
