@@ -148,6 +148,42 @@ def test_write_errors_get_one_line(idle):
                             result.stderr)
 
 
+def test_closed_streams_are_not_mistaken_for_files(tmp_path, idle):
+    def closing(redirection):
+        return ["sh", "-c", f'exec "$@" {redirection}', "sh"]
+
+    run_heaptop("--format", "json", "-d", "1ms", "-p", idle, "-o", tmp_path / "log",
+                prefix=closing("2>&-"))
+    assert json.loads((tmp_path / "log").read_text())["schema"] == 1
+    result = run_heaptop("stat", "-p", idle, prefix=closing(">&-"))
+    assert result.returncode == 1 and result.stderr.startswith("heaptop: cannot write to standard")
+
+
+def test_pauses_that_a_stalled_reader_misses_are_counted():
+    pauses = 150_000
+    target = Process("/usr/bin/python3", "-c", f"""if True:
+        import gc
+        gc.disable()
+        print(flush=True)
+        input()
+        for _ in range({pauses}):
+            gc.collect(0)
+        print(flush=True)
+        input()""")
+    target.read()
+    reader, writer = os.pipe()
+    heaptop = Heaptop("pauses", "--budget", 0, "-p", target.pid, stdout=writer)
+    os.close(writer)
+    target.ask("go")
+    heaptop.signal(signal.SIGINT)
+    listed = len(Process("cat", stdin=reader).finish()) - 1
+    os.close(reader)
+    heaptop.finish()
+
+    missed = re.findall(r"heaptop: (\d+) pauses", "\n".join(heaptop.stderr.all))
+    assert missed and listed + sum(map(int, missed)) == pauses
+
+
 def test_refreshes_add_up_to_the_total():
     target = Native.launch()
     tid = target.thread()

@@ -43,7 +43,9 @@ static int standard_stream(const struct stat *file)
 
 static int share(destination *out, int fd)
 {
-	out->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return refuse(out, EBADF);
+	out->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	return out->fd < 0 ? refuse(out, errno) : 0;
 }
 

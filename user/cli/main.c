@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <fcntl.h>
 #include <locale.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/destination.h"
@@ -34,11 +36,20 @@ static int dispatch(const struct options *options)
 	return commands[options->command](options);
 }
 
+/* Otherwise the next file to be opened would take a closed stream's number, and our messages. */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
 	struct options options;
 	int status;
 
+	reserve_standard_streams();
 	setlocale(LC_CTYPE, "");
 	status = options_parse(argc, argv, &options) ? EXIT_USAGE : dispatch(&options);
 	options_clear(&options);
