@@ -221,6 +221,8 @@ struct ht_process {
 	__u64 start_boottime_ns;
 	__u64 traced_since_ns;
 	__u64 exited_ns;
+	/* The address of an armed site. Another tracer can take inherited breakpoints away too. */
+	__u64 witness;
 	/* When the latest window really began and ended for a busy thread, or 0. */
 	__u64 first_hit_ns;
 	__u64 last_hit_ns;

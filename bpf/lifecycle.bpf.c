@@ -87,8 +87,10 @@ static __always_inline void follow_process(struct task_struct *parent_task,
 	process->anchor = pid;
 	process->traced_since_ns = bpf_ktime_get_ns();
 	process->unarmings = status.unarmings_done;
-	if (parent && parent->watched)
+	if (parent && parent->watched) {
 		process->head_start = HT_HEAD_START_TRAPPED;
+		process->witness = parent->witness;
+	}
 	BPF_CORE_READ_STR_INTO(&process->comm, task, comm);
 	process_note_rss(process, parent_task);
 	thread = thread_enroll(task, slot);
@@ -127,6 +129,14 @@ int on_fork(__u64 *ctx)
 	return 0;
 }
 
+static __always_inline bool is_breakpoint(__u64 address)
+{
+	__u8 byte = 0;
+
+	bpf_probe_read_user(&byte, sizeof(byte), (void *)address);
+	return byte == HT_BREAKPOINT;
+}
+
 /* Takes the last readings while the current task still has its memory. */
 __noinline int leave_address_space(void)
 {
@@ -139,7 +149,8 @@ __noinline int leave_address_space(void)
 	thread->left = true;
 	if (process->ignored)
 		return 0;
-	if (!thread->watched && thread_missed_nothing(task, process)) {
+	if (!thread->watched && thread_missed_nothing(task, process) &&
+	    (process->head_start == HT_HEAD_START_NONE || is_breakpoint(process->witness))) {
 		thread->watch_opened_cpu_ns = 0;
 		thread->watched = true;
 	}

@@ -46,6 +46,7 @@ struct watch {
 	bool exact_at_once; /* it is named, or inherited breakpoints: do not start with windows */
 	GPtrArray *armed;   /* struct loaded_plan */
 	struct allowance windows;
+	uint64_t witness; /* as in struct ht_process */
 	uint64_t held_since_ns;
 	uint64_t window_opened_ns;
 	uint64_t armed_ns; /* in the latest window */

@@ -2,6 +2,8 @@
 /* Decides who is counted exactly, who in windows, and when. docs/budget.md has the reasoning. */
 #include "trace/session.h"
 
+#include "process/memory.h"
+
 /* Parts of the budget. The rest is for the time that disarming takes, and for heaptop's own noise.
  */
 #define HELD_PART 0.9
@@ -57,6 +59,10 @@ static void add_armed(struct target *target, const struct attachment *attachment
 
 	if (loaded->heap)
 		ledger_heap(&target->ledger, loaded->heap)->watched = true;
+	if (!target->watch.armed->len)
+		target->watch.witness =
+			attachment->instance.bias +
+			g_array_index(loaded->plan->sites, struct plan_site, 0).site.address;
 	loaded->armed++;
 	image_use(loaded->image);
 	g_ptr_array_add(target->watch.armed, loaded);
@@ -99,6 +105,23 @@ static void mark_gap(struct target *target, const struct loaded_plan *loaded)
 			loaded->plan->heap.name));
 }
 
+static void prepare_hold(const struct tracer *tracer, struct target *target, uint64_t now_ns)
+{
+	struct ht_process *process = target->process;
+	uint8_t byte = 0;
+
+	process->over_budget = false;
+	process->budgeted = !is_exact(tracer);
+	/* Children could otherwise each spend a full saving in a life of a few milliseconds. */
+	process->budget_due_ns = target->parent_id ? now_ns + SAVING_HORIZON_NS * 3 / 4 : 0;
+	if (target->held && !target->watch.held_since_ns)
+		process->head_start = HT_HEAD_START_NONE;
+	else if (!memory_read(target->anchor, process->witness, &byte, sizeof(byte)) ||
+		 byte != HT_BREAKPOINT)
+		process->head_start = HT_HEAD_START_UNSEEN;
+	process->witness = target->watch.witness;
+}
+
 /* Arms whatever is not armed yet, until further notice. */
 static void hold(struct tracer *tracer, struct target *target)
 {
@@ -120,16 +143,8 @@ static void hold(struct tracer *tracer, struct target *target)
 	}
 	if (!sets->len)
 		return;
-	if (!adding) {
-		target->process->over_budget = false;
-		target->process->budgeted = !is_exact(tracer);
-		/* Children could otherwise each spend a full saving in a life of a few
-		 * milliseconds. */
-		target->process->budget_due_ns =
-			target->parent_id ? now_ns + SAVING_HORIZON_NS * 3 / 4 : 0;
-		if (target->held && !watch->held_since_ns)
-			target->process->head_start = HT_HEAD_START_NONE;
-	}
+	if (!adding)
+		prepare_hold(tracer, target, now_ns);
 	error = arming_hold(tracer->arming, &scope, sets, adding);
 	if (error) {
 		fail_armed(target, first, error);
@@ -216,14 +231,18 @@ static bool try_adoption(struct tracer *tracer, struct target *target)
 void watch_update(struct tracer *tracer, struct target *target)
 {
 	struct watch *watch = &target->watch;
+	bool counted_otherwise = false;
 	bool probed = false;
 
 	watch->wanted = false;
 	list_for_each(struct attachment, attachment, target->attachments) {
 		watch->wanted |= needs_arming(attachment);
 		probed |= needs_arming(attachment) && attachment->loaded->heap;
+		counted_otherwise |= attachment->links && attachment->loaded->heap;
 	}
-	ledger_set_probed(&target->ledger, target->exec_count, probed);
+	/* With no heap in sight it may be loading or exiting, and then nothing is known. */
+	if (probed || counted_otherwise)
+		ledger_set_probed(&target->ledger, target->exec_count, probed);
 	/* After an exec the libraries are still to come, and links that stay will cover them. */
 	if (!watch->wanted && !is_exact(tracer) && target->process->has_preload)
 		watch_release(tracer, target);
@@ -262,6 +281,7 @@ static void open_window(struct tracer *tracer, struct target *target, uint64_t n
 	GPtrArray *sets = g_ptr_array_new();
 
 	target->process->in_window = true;
+	target->process->head_start = HT_HEAD_START_UNSEEN;
 	target->process->first_hit_ns = 0;
 	target->process->last_hit_ns = 0;
 	list_for_each(struct attachment, attachment, target->attachments) {

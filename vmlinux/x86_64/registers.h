@@ -22,5 +22,6 @@ enum ht_register {
 	HT_REGISTERS,
 };
 
+#define HT_BREAKPOINT 0xcc
 #define HT_STACK_POINTER HT_RSP
 #define HT_ARGUMENT_REGISTERS HT_RDI, HT_RSI, HT_RDX, HT_RCX, HT_R8, HT_R9
