@@ -137,8 +137,9 @@ def test_path_in_a_container_cannot_lead_outside(link, tmp_path):
                                     "absolute": debug,
                                     "relative": "../hidden/program.debug",
                                     "magic": f"/proc/self/root{debug}"}[link])
-    enter = f"mount -t proc proc {root}/proc && exec chroot {root} /program"
-    target = Native(Process("unshare", "--mount", "sh", "-c", enter))
+    enter = (f"mount --bind {root} {root}; cd {root}; mount -t proc proc proc; mkdir old;"
+             "pivot_root . old; exec /program")
+    target = Native(Process("unshare", "--mount", "sh", "-ec", enter))
     tid = target.thread()
     run = Profiling("--exact", "--sample-bytes", "4k", "-p", target.pid)
     target.run(tid, count=1000, min=1000)
