@@ -4,12 +4,6 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-static struct heap_account *heap_of(struct target *target, const struct attachment *attachment)
-{
-	return attachment->loaded->heap ? ledger_heap(&target->ledger, attachment->loaded->heap)
-					: NULL;
-}
-
 static struct collector_account *collector_of(struct target *target,
 					      const struct attachment *attachment)
 {
@@ -25,7 +19,8 @@ static struct collector_account *collector_of(struct target *target,
 static void give_up_heap(struct target *target, struct attachment *attachment, const char *reason,
 			 const char *sentence)
 {
-	struct heap_account *heap = sentence ? heap_of(target, attachment) : NULL;
+	struct heap_account *heap =
+		sentence ? ledger_heap(&target->ledger, attachment->loaded->heap) : NULL;
 
 	if (!heap)
 		return;
@@ -90,6 +85,10 @@ void attachment_add(struct tracer *tracer, struct target *target, struct loaded_
 	attachment->late = !target->held &&
 			   (attachment->from_zero || (tracer->counting && target->process->forked));
 	image_use(loaded->image);
+	/* A file that turns up after the command was loaded may hold what that lacked. */
+	if (tracer->missing_probes && !loaded->ever_attached && !strcmp(plan->adapter->name, "custom"))
+		g_ptr_array_set_size(tracer->missing_probes, 0);
+	loaded->ever_attached = true;
 	g_ptr_array_add(target->attachments, attachment);
 	list_for_each(const char, note, plan->notes)
 		target_note(target, note);
@@ -131,25 +130,8 @@ static void tell_observer(struct tracer *tracer, struct target *target,
 					   bound);
 }
 
-void attachment_read_shared(struct tracer *tracer, struct target *target,
-			    struct attachment *attachment)
-{
-	uint32_t key = HT_COUNTER_KEY(target->slot, attachment->counter_index);
-	struct ht_counter counter;
-
-	if (!attachment->counter_index || !attachment->instance.counter.per_process ||
-	    bpf_map_lookup_elem(tracer->kernel.counters, &key, &counter) ||
-	    counter.bytes < attachment->shared_bytes)
-		return;
-	if (tracer->counting)
-		heap_of(target, attachment)->balance.new_bytes +=
-			counter.bytes - attachment->shared_bytes;
-	attachment->shared_bytes = counter.bytes;
-}
-
 void attachment_detach(struct tracer *tracer, struct target *target, struct attachment *attachment)
 {
-	uint32_t key = HT_COUNTER_KEY(target->slot, attachment->counter_index);
 	const struct heap_plan *heap = &attachment->instance.plan->heap;
 
 	if (!attachment->links)
@@ -163,12 +145,8 @@ void attachment_detach(struct tracer *tracer, struct target *target, struct atta
 					   "program ended.",
 					   heap->name));
 	/* The last threads of a process that has exited may still be reading it. */
-	if (target->exited)
-		return;
-	attachment_read_shared(tracer, target, attachment);
-	if (attachment->counter_index)
-		bpf_map_delete_elem(tracer->kernel.counters, &key);
-	attachment->counter_index = 0;
+	if (!target->exited)
+		counting_end(tracer, target, attachment);
 }
 
 void attachment_free(void *data)
@@ -178,73 +156,6 @@ void attachment_free(void *data)
 	image_release(attachment->loaded->image);
 	g_free(attachment->instance.state);
 	g_free(attachment);
-}
-
-static bool uses_musl(const struct target *target)
-{
-	list_for_each(struct attachment, attachment, target->attachments) {
-		if (attachment->links && !g_strcmp0(attachment->instance.plan->heap.name, "musl"))
-			return true;
-	}
-	return false;
-}
-
-/* A forked child has its parent's counters already, with baselines that only BPF could take. */
-static int choose_counter_index(struct tracer *tracer, const struct target *target, uint8_t heap,
-				bool *inherited)
-{
-	int unused = -ENOSPC;
-
-	for (int index = HT_COUNTERS - 1; index; index--) {
-		uint32_t key = HT_COUNTER_KEY(target->slot, index);
-		struct ht_counter counter;
-
-		if (bpf_map_lookup_elem(tracer->kernel.counters, &key, &counter) ||
-		    counter.exec_count != target->exec_count) {
-			unused = index;
-		} else if (counter.heap == heap) {
-			*inherited = true;
-			return index;
-		}
-	}
-	return unused;
-}
-
-static void install_counter(struct tracer *tracer, struct target *target,
-			    struct attachment *attachment)
-{
-	struct ht_counter counter = attachment->instance.counter;
-	bool inherited = false;
-	int index = choose_counter_index(tracer, target, attachment->loaded->heap, &inherited);
-	uint32_t key = HT_COUNTER_KEY(target->slot, index);
-	int error = MIN(index, 0);
-
-	counter.heap = attachment->loaded->heap;
-	counter.exec_count = target->exec_count;
-	counter.from_zero = attachment->from_zero;
-	if (counter.object.base == HT_BASE_IMAGE) {
-		counter.object.base = HT_BASE_ZERO;
-		counter.object.offset[0] += (int64_t)attachment->instance.bias;
-	}
-	if (counter.object.base == HT_BASE_TLS_MODULE && uses_musl(target))
-		counter.object.base = HT_BASE_MUSL_TLS_MODULE;
-	if (!error && !inherited)
-		error = bpf_map_update_elem(tracer->kernel.counters, &key, &counter, BPF_ANY);
-	if (error) {
-		attachment_fail(target, attachment, error);
-		return;
-	}
-	attachment->counter_index = index;
-	target->process->has_counters = true;
-	target->process->revision++;
-	tracer->baselines_due |= !inherited && !counter.from_zero;
-	if (!inherited && tracer->counting &&
-	    (counter.from_zero ? target->process->ended_threads && !counter.per_process
-			       : attachment->late)) {
-		heap_account_mark_gap(heap_of(target, attachment), "late");
-		target_note(target, plan_sentence("What it allocated before its counters were "
-						  "found may be missing."));
-	}
 }
 
 static void resume_open_pause(struct tracer *tracer, const struct target *target,
@@ -291,73 +202,6 @@ static void bind(struct tracer *tracer, struct target *target, struct attachment
 	tell_observer(tracer, target, attachment, true);
 }
 
-static bool is_preloaded(const struct target *target, const struct plan *counted)
-{
-	bool preloaded = false;
-
-	list_for_each(struct attachment, other, target->attachments) {
-		const struct plan *plan = other->instance.plan;
-
-		if (!other->links)
-			continue;
-		if (!g_strcmp0(plan->bypasses_preload_of, counted->heap.name))
-			return false;
-		preloaded |= plan->heap.source == SOURCE_PRELOAD &&
-			     (!other->bind_error || other->bind_error == -EAGAIN);
-	}
-	return preloaded && counted->interposable;
-}
-
-/* Whether the malloc that the process really calls is that of another allocator that we know. */
-static bool is_replaced(const struct target *target, const struct attachment *attachment)
-{
-	uint64_t address = attachment->instance.replaced_by;
-
-	array_for_each(struct mapped_file, file, target->files) {
-		if (address < file->start || address >= file->end ||
-		    file->image == attachment->loaded->image)
-			continue;
-		array_for_each(struct loaded_plan, loaded, file->image->plans) {
-			if (loaded->heap &&
-			    loaded->plan->adapter == attachment->instance.plan->adapter)
-				return true;
-		}
-	}
-	return false;
-}
-
-static void choose_counting(struct tracer *tracer, struct target *target,
-			    struct attachment *attachment)
-{
-	const struct plan *plan = attachment->instance.plan;
-	bool replaced = is_replaced(target, attachment);
-	bool was_counted = attachment->counted;
-	struct heap_account *heap;
-
-	if (plan->heap.source == SOURCE_PRELOAD) {
-		target->process->revision += !target->process->has_preload;
-		target->process->has_preload = true;
-		return;
-	}
-	attachment->counted = !plan->heap.name || (!is_preloaded(target, plan) &&
-						   (!replaced || tracer->options->request.exact));
-	if (!attachment->loaded->heap || (!attachment->counted && !was_counted))
-		return;
-	heap = heap_of(target, attachment);
-	if (attachment->counted && !was_counted) {
-		heap->hidden = false;
-		if (target->process->has_preload)
-			ledger_bypass_preload(&target->ledger, heap->plan->name,
-					      plan->heap.source == SOURCE_COUNTER);
-	}
-	if ((replaced || !attachment->counted) && !g_hash_table_size(heap->tallies) &&
-	    !heap->balance.total.calls)
-		heap->hidden = true;
-	if (attachment->counted && !attachment->unusable && !attachment->bind_error &&
-	    attachment->instance.counter.words && !attachment->counter_index)
-		install_counter(tracer, target, attachment);
-}
-
 void attachments_update(struct tracer *tracer, struct target *target)
 {
 	bool waiting = false;
@@ -369,7 +213,7 @@ void attachments_update(struct tracer *tracer, struct target *target)
 	}
 	list_for_each(struct attachment, attachment, target->attachments) {
 		if (attachment->links)
-			choose_counting(tracer, target, attachment);
+			counting_choose(tracer, target, attachment);
 	}
 	g_ptr_array_remove_fast(tracer->binding, target);
 	if (waiting)

@@ -257,20 +257,31 @@ static int verify_named(struct tracer *tracer, pid_t pid)
 	return 0;
 }
 
-static int verify_user_probes(struct tracer *tracer)
+/* Looks in `only`, or else in every named target. */
+static GPtrArray *missing_probes(const struct tracer *tracer, const struct target *only)
 {
 	const struct plan_request *request = &tracer->options->request;
 	g_autoptr(GPtrArray) binaries =
 		g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref);
-	g_autoptr(GPtrArray) missing = NULL;
 
-	if (!has_any(request->allocators) && !has_any(request->pause_probes))
-		return 0;
 	list_for_each(struct target, target, tracer->targets) {
-		if (target->named)
+		if ((only ? target == only : target->named) &&
+		    (has_any(request->allocators) || has_any(request->pause_probes)))
 			scan_open_binaries(target, binaries);
 	}
-	missing = custom_missing(request, binaries);
+	return custom_missing(request, binaries);
+}
+
+void discovery_find_missing_probes(struct tracer *tracer, const struct target *command)
+{
+	if (!tracer->missing_probes)
+		tracer->missing_probes = missing_probes(tracer, command);
+}
+
+static int verify_user_probes(struct tracer *tracer)
+{
+	g_autoptr(GPtrArray) missing = missing_probes(tracer, NULL);
+
 	list_for_each(const char, sentence, missing)
 		say("%s", sentence);
 	return missing->len ? -ENOENT : 0;

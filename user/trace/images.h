@@ -18,6 +18,7 @@ struct loaded_plan {
 	int error;	     /* why its sites cannot be attached, or 0 */
 	GPtrArray *steady;   /* struct probe_set: attached for as long as the process is traced */
 	GPtrArray *budgeted; /* struct probe_set: armed within the budget */
+	bool ever_attached;
 	/* Every link on an instruction slows each hit on it, in all processes. */
 	unsigned armed;
 	struct allowance rounds;

@@ -150,6 +150,7 @@ static void absorb_count(struct ledger *ledger, struct thread_account *thread,
 		return;
 	/* An allocator that another one has replaced shows up only if it is called after all. */
 	heap->hidden &= !calls;
+	heap->used |= calls || bytes;
 	tally = ledger_tally(heap, thread);
 	tally->balance.new_bytes += bytes;
 	tally->balance.new_calls += calls;
@@ -166,6 +167,7 @@ static void absorb_time(struct ledger *ledger, struct thread_account *thread, bo
 	if (!thread)
 		return;
 	ledger->probe_ns += probe_ns;
+	ledger->cpu_ns += cpu_ns;
 	ledger->new_cpu_ns += cpu_ns;
 	if (ledger->execs_without_probes >> record->exec_count % 64 & 1)
 		return;

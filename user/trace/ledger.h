@@ -39,6 +39,7 @@ struct heap_account {
 	uint8_t id;
 	const struct heap_plan *plan;
 	bool hidden;
+	bool used; /* something was counted in it */
 	bool unknown;
 	bool watched; /* ever */
 	bool new_gap;
@@ -56,6 +57,7 @@ struct ledger {
 	uint64_t execs_without_probes; /* a bit for each exec_count, modulo 64 */
 	uint64_t probe_ns;
 	uint64_t reported_probe_ns;
+	uint64_t cpu_ns;
 	uint64_t new_cpu_ns;
 	uint64_t new_unwatched_ns;
 	uint64_t unwatched_ns;

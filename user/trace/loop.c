@@ -138,7 +138,7 @@ static uint64_t run_once(struct tracer *tracer)
 		report_gather(tracer, false);
 	}
 	next_ns = earlier(next_ns, tracer->gathered_ns + GATHER_INTERVAL_NS);
-	next_ns = earlier(next_ns, watch_schedule(tracer));
+	next_ns = earlier(next_ns, schedule_run(tracer));
 	if (tracer->pause_events) {
 		ring_buffer__consume(tracer->pause_events);
 		next_ns = earlier(next_ns, now_ns + PAUSE_POLL_NS);

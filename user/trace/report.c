@@ -45,7 +45,7 @@ static void absorb_records(struct tracer *tracer, GArray *records, bool last)
 static void tidy(struct tracer *tracer, struct target *target)
 {
 	list_for_each(struct attachment, attachment, target->attachments)
-		attachment_read_shared(tracer, target, attachment);
+		counting_read_shared(tracer, target, attachment);
 	if (target->process->lost_threads) {
 		list_for_each(struct heap_account, heap, target->ledger.heaps)
 			heap_account_mark_gap(heap, "lost");
@@ -92,18 +92,21 @@ void report_gather(struct tracer *tracer, bool all)
 				    now_ns > target->process->exited_ns + STRAGGLER_NS);
 	}
 	/* In this order, a thread's last record is the last that is seen of it. */
-	if (all) {
-		tracer->gathered_ns = now_ns;
-		images_prune(tracer->images);
+	if (all)
 		absorb_records(tracer, kernel_collect_threads(&tracer->kernel), false);
-	}
 	absorb_records(tracer, kernel_take_last_records(&tracer->kernel), true);
 	pauses_absorb(tracer);
 	if (tracer->pause_events)
 		ring_buffer__consume(tracer->pause_events);
 	list_for_each(struct target, target, tracer->targets) {
+		if (all)
+			schedule_note_load(target, now_ns - tracer->gathered_ns);
 		if (target->slot)
 			tidy(tracer, target);
+	}
+	if (all) {
+		tracer->gathered_ns = now_ns;
+		images_prune(tracer->images);
 	}
 	drop_targets(tracer, false);
 	tracer->baselines_due &= !all;

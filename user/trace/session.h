@@ -40,6 +40,13 @@ enum watch_state {
 	WATCH_BUSY, /* in a window, or waiting for links to close */
 };
 
+/* Of one window, or summed over several. */
+struct window_summary {
+	double wall_ns;
+	double cpu_ns;	    /* of all threads */
+	double probe_share; /* of the thread with the most */
+};
+
 struct watch {
 	enum watch_state state;
 	bool wanted;	    /* the process has sites to arm */
@@ -52,9 +59,11 @@ struct watch {
 	uint64_t armed_ns; /* in the latest window */
 	uint64_t unwatched_at_window_ns;
 	uint64_t last_ran_ns;
+	uint64_t loaded_cpu_ns; /* the ledger's, when `load` was worked out */
+	double load;		/* in CPUs */
 	unsigned setbacks;
-	unsigned calm_windows;
-	double calm_share_sum;
+	unsigned calm_windows; /* in a row */
+	struct window_summary calm;
 };
 
 struct target {
@@ -119,7 +128,9 @@ struct tracer {
 	unsigned unretired_at_gather;
 	uint64_t gathered_ns;
 	GQueue scan_queue;
-	GPtrArray *binding; /* targets with an attachment that waits to be bound */
+	GPtrArray *missing_probes; /* sentences on user-named probes that the command started
+				      without */
+	GPtrArray *binding;	   /* targets with an attachment that waits to be bound */
 	uint64_t seen_lost_events;
 	GHashTable *pause_cells; /* as last absorbed */
 
@@ -142,6 +153,8 @@ bool discovery_follows_all(const struct selection *selection);
 void discovery_adopt_existing(struct tracer *tracer);
 /* After the baselines: fails if a named process has gone or offers nothing to measure. */
 int discovery_verify(struct tracer *tracer);
+/* For a command, once it is loaded. It may still get the rest from dlopen() or a child. */
+void discovery_find_missing_probes(struct tracer *tracer, const struct target *command);
 void discovery_select(struct tracer *tracer, struct target *target, const struct target *parent);
 
 /* target.c: a process's life */
@@ -175,8 +188,13 @@ void attachment_fail(struct target *target, struct attachment *attachment, int e
 void attachments_update(struct tracer *tracer, struct target *target);
 uint64_t attachments_retry(struct tracer *tracer);
 void attachments_reanchor(struct tracer *tracer, struct target *target);
-void attachment_read_shared(struct tracer *tracer, struct target *target,
-			    struct attachment *attachment);
+
+/* counting.c */
+void counting_choose(struct tracer *tracer, struct target *target, struct attachment *attachment);
+/* Absorbs a counter that is for the whole process. */
+void counting_read_shared(struct tracer *tracer, struct target *target,
+			  struct attachment *attachment);
+void counting_end(struct tracer *tracer, struct target *target, struct attachment *attachment);
 
 /* watch.c: the budget */
 void watch_configure(struct tracer *tracer);
@@ -186,11 +204,12 @@ void watch_release(struct tracer *tracer, struct target *target);
 void watch_abandon_child(struct tracer *tracer, struct target *child);
 void watch_reanchor(struct tracer *tracer, struct target *target);
 void watch_take_results(struct tracer *tracer);
-uint64_t watch_schedule(struct tracer *tracer);
 
-/* window.c: returns the largest share of its time that a thread would spend in probes if held */
-double window_absorb(struct tracer *tracer, struct target *target,
-		     const struct arming_result *result);
+/* schedule.c */
+/* Returns when it wants to be called again. */
+uint64_t schedule_run(struct tracer *tracer);
+/* After a gathering that was `elapsed_ns` after the one before. */
+void schedule_note_load(struct target *target, uint64_t elapsed_ns);
 
 /* pauses.c */
 void pauses_absorb(struct tracer *tracer);

@@ -35,6 +35,13 @@ void target_queue_scan(struct tracer *tracer, struct target *target)
 		g_queue_push_tail_link(&tracer->scan_queue, &target->scan_link);
 }
 
+/* Until it is armed, a held process runs only the kernel's code and the loader's. */
+static void excuse_held_time(struct target *target)
+{
+	if (target->held)
+		ledger_set_probed(&target->ledger, target->exec_count, false);
+}
+
 static struct target *target_new(struct tracer *tracer, uint32_t slot, const struct target *parent)
 {
 	struct target *target = g_new0(struct target, 1);
@@ -57,6 +64,7 @@ static struct target *target_new(struct tracer *tracer, uint32_t slot, const str
 		target->ptraced = parent && parent->ptraced && tracer->options->request.exact;
 	target->held = target->ptraced;
 	ledger_init(&target->ledger);
+	excuse_held_time(target);
 	g_ptr_array_add(tracer->targets, target);
 	tracer->by_slot[slot] = target;
 	return target;
@@ -91,6 +99,7 @@ static void handle_exec(struct tracer *tracer, struct target *target)
 	target->exec_count = target->process->exec_count;
 	target->held = target->ptraced;
 	target->ptraced &= tracer->options->request.exact;
+	excuse_held_time(target);
 	scan_forget(tracer, target);
 	/* Links outlive an exec and cover the new program's libraries, if their task made the call.
 	 */

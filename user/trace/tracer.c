@@ -25,8 +25,10 @@ static void on_command_held(void *context, pid_t pid, bool last_time)
 		target = target_of_pid(tracer, pid);
 		if (target)
 			scan_target(tracer, target);
-		if (target && last_time)
+		if (target && last_time) {
 			target->held = false;
+			discovery_find_missing_probes(tracer, target);
+		}
 		loop_wake(tracer);
 	}
 	session_unlock(tracer);
@@ -256,6 +258,8 @@ struct snapshot *tracer_stop(struct tracer *tracer)
 	report_gather(tracer, true);
 	list_for_each(struct target, target, tracer->targets)
 		pauses_read_regions(target);
+	for (unsigned i = 0; tracer->missing_probes && i < tracer->missing_probes->len; i++)
+		say("%s", (const char *)tracer->missing_probes->pdata[i]);
 	detach_all(tracer);
 	snapshot = report_snapshot(tracer, true);
 	session_unlock(tracer);
@@ -287,6 +291,7 @@ void tracer_free(struct tracer *tracer)
 	g_ptr_array_set_free_func(tracer->targets, target_free);
 	g_ptr_array_unref(tracer->targets);
 	g_ptr_array_unref(tracer->binding);
+	g_clear_pointer(&tracer->missing_probes, g_ptr_array_unref);
 	g_hash_table_unref(tracer->pause_cells);
 	g_clear_pointer(&tracer->own_links, g_array_unref);
 	g_clear_pointer(&tracer->images, images_free);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Turns the records from both ends of a window into samples for the estimate. */
-#include "trace/session.h"
+#include "trace/watch.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,17 +49,17 @@ static void find_trap_costs(const struct tracer *tracer, const struct target *ta
 			(double)tracer->kernel.status->trap_ns[trap] + LINK_COST_NS * other_links;
 }
 
-double window_absorb(struct tracer *tracer, struct target *target,
-		     const struct arming_result *result)
+struct window_summary window_absorb(struct tracer *tracer, struct target *target,
+				    const struct arming_result *result)
 {
 	static const struct ht_thread_record unborn;
 	const struct tracer_observer *observer = &tracer->options->observer;
 	const struct ht_thread_record *first = (void *)result->before->data;
 	double trap_ns[HT_TRAPS];
-	double worst_share = 0;
+	struct window_summary summary = {0};
 
 	if (!result->before->len)
-		return 0;
+		return summary;
 	find_trap_costs(tracer, target, trap_ns);
 	g_array_sort(result->before, compare_u64);
 	array_for_each(struct ht_thread_record, after, result->after) {
@@ -70,12 +70,14 @@ double window_absorb(struct tracer *tracer, struct target *target,
 		struct window_sample sample =
 			time_thread(before, after, (double)(after->now_ns - begin_ns), trap_ns);
 
+		summary.wall_ns = fmax(summary.wall_ns, sample.wall_ns);
 		if (after->slot != target->slot || (sample.cpu_ns <= 0 && !sample.hits))
 			continue;
 		say_debug(
 			"window on thread %u: %.0f hits, %.0f ns on a CPU, %.0f ns of it in probes",
 			after->tid, sample.hits, sample.cpu_ns, sample.probe_ns);
-		worst_share = fmax(worst_share, sample.probe_ns / sample.wall_ns);
+		summary.cpu_ns += sample.cpu_ns;
+		summary.probe_share = fmax(summary.probe_share, sample.probe_ns / sample.wall_ns);
 		target->watch.last_ran_ns = after->now_ns;
 		ledger_add_window(&target->ledger, found, after, sample);
 		if (observer->window && sample.hits)
@@ -84,5 +86,5 @@ double window_absorb(struct tracer *tracer, struct target *target,
 								 after->now_ns,
 								 window_untraced_ns(&sample)});
 	}
-	return worst_share;
+	return summary;
 }
