@@ -20,7 +20,7 @@ struct heap {
 };
 
 /* A function must exist to be probed, with its arguments where the calling convention has them. */
-#define PROBED __attribute__((noipa)) static
+#define PROBED __attribute__((noinline, used)) static
 
 static struct stopwatch pauses;
 
