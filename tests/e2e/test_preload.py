@@ -115,7 +115,8 @@ def test_operator_new(command, heap, calls):
 
 @pytest.mark.parametrize("script", [
     "{}/asan", "ASAN_OPTIONS=detect_leaks=1 {}/asan", "setarch -R {}/tsan", "{}/dynamic-32",
-    "{}/../native/musl-static | cut -c1-5", "{}/host {}/own-new.so", "g++ --version", "perl -e 'print 1'"])
+    "{}/../native/musl-static | cut -c1-5", "{}/host {}/own-new.so",
+    "g++ --version", "perl -e 'print 1'"])
 def test_descendants_notice_nothing(script):
     if "32" in script and not Path("/lib/ld-linux.so.2").exists():
         raise Missing("libc6-i386 is not installed")

@@ -10,7 +10,7 @@
 
 #define CALLS_PER_CLOCK_READING 64
 #define BUCKET_BITS 15
-#define BUCKET_BLOCKS 7
+#define BUCKET_BLOCKS 8
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /* The kernel can only raise a semaphore that is backed by the file. */
@@ -22,7 +22,6 @@ extern EXPORT char **environ;
 /* The sampled blocks, so that only they trap when freed. A bucket is one cache line. */
 static struct bucket {
 	uintptr_t blocks[BUCKET_BLOCKS];
-	bool overflowed; /* then every block that belongs here traps */
 } __attribute__((aligned(64))) buckets[1 << BUCKET_BITS];
 
 static struct ht_pace pace;
@@ -96,12 +95,14 @@ static bool replace(struct bucket *bucket, uintptr_t old, uintptr_t new)
 
 static __attribute__((noinline)) void *report(void *block, size_t size, uint64_t chance)
 {
-	struct bucket *bucket = bucket_of((uintptr_t)block);
+	uintptr_t address = (uintptr_t)block;
+	struct bucket *bucket = bucket_of(address);
 	uint64_t weight = ht_sample_weight(size, chance);
 
-	if (otel_memory_free_semaphore && !replace(bucket, 0, (uintptr_t)block))
-		bucket->overflowed = true;
-	DTRACE_PROBE3(otel_memory, alloc, block, size, weight);
+	/* A block whose free would go unseen is not named, or it would look like a leak. */
+	if (otel_memory_free_semaphore && !replace(bucket, 0, address))
+		address = 0;
+	DTRACE_PROBE3(otel_memory, alloc, address, size, weight);
 	return block;
 }
 
@@ -119,8 +120,6 @@ void *sampling_allocated(void *block, size_t size)
 
 void sampling_freeing(uintptr_t block)
 {
-	struct bucket *bucket = bucket_of(block);
-
-	if (block && (replace(bucket, block, 0) || bucket->overflowed))
+	if (block && replace(bucket_of(block), block, 0))
 		DTRACE_PROBE1(otel_memory, free, block);
 }

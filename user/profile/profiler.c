@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/*
- * The tracer's callbacks must not wait, so they only queue what happened. The profiler's thread
- * merges that queue with the ring by time: a record meets the process as it was when it was made.
- */
+/* Merges the tracer's events with the ring by time: a record meets its process as it was then. */
 #include "profile/profiler.h"
 
+#include "profile/events.h"
 #include "profile/native/native.h"
 #include "profile/space.h"
 
@@ -15,107 +13,20 @@
 
 #define DRAIN_US 10000
 
-/* One sampler at work in one process. */
-struct attachment {
-	const struct sampler *sampler;
-	const struct instance *instance; /* only to be compared */
-	void *state;
-};
-
-struct process {
-	struct sampled_process public;
-	GArray *attachments;
-};
-
-struct event {
-	uint64_t time_ns;
-	struct process *process;
-	/* One of these is set. */
-	GArray *regions;
-	struct attachment attachment; /* without a state, it has ended */
-	struct window_report window;
-};
-
 struct profiler {
 	struct sampling sampling;
 	struct modules *modules;
 	struct native *native;
 	GPtrArray *adapters;
-	GAsyncQueue *events;
+	struct events *events;
 	GThread *thread;
 	atomic_bool stopping;
 	_Atomic uint64_t samples;
-	int status_map;
-	/* The tracer's side. */
-	GPtrArray *processes;
-	GHashTable *announced; /* by slot */
-	/* The profiler's side. */
 	struct ring_buffer *ring;
-	struct event *next_event;
 	uint64_t drain_ns;
 	GHashTable *by_slot;
 	GPtrArray *attached; /* processes that have attachments */
 };
-
-static void post(struct profiler *profiler, struct event event)
-{
-	event.time_ns = clock_ns(CLOCK_MONOTONIC);
-	g_async_queue_push(profiler->events, g_memdup2(&event, sizeof(event)));
-}
-
-static void on_loaded(void *context, struct bpf_object *object)
-{
-	struct profiler *profiler = context;
-
-	profiler->sampling.object = object;
-	profiler->status_map = bpf_object__find_map_fd_by_name(object, "sample_status");
-	native_configure(profiler->native);
-}
-
-static void on_process_changed(void *context, uint32_t slot, uint64_t id, pid_t pid)
-{
-	struct profiler *profiler = context;
-	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
-
-	if (!process || process->public.id != id) {
-		process = g_new(struct process, 1);
-		process->public = (struct sampled_process){&profiler->sampling, id, slot, pid,
-							   space_new(profiler->modules, pid)};
-		process->attachments = g_array_new(FALSE, FALSE, sizeof(struct attachment));
-		g_ptr_array_add(profiler->processes, process);
-		g_hash_table_insert(profiler->announced, GUINT_TO_POINTER(slot), process);
-	}
-	post(profiler,
-	     (struct event){.process = process, .regions = space_read(process->public.space)});
-}
-
-static void on_instance_changed(void *context, uint32_t slot, struct instance *instance, bool bound)
-{
-	struct profiler *profiler = context;
-	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
-
-	for (const struct sampler *const *sampler = samplers_all(); process && *sampler;
-	     sampler++) {
-		struct attachment attachment = {*sampler, instance, NULL};
-
-		if ((*sampler)->adapter != instance->plan->adapter)
-			continue;
-		if (bound)
-			attachment.state = (*sampler)->attach(&process->public, instance);
-		if (!bound || attachment.state)
-			post(profiler,
-			     (struct event){.process = process, .attachment = attachment});
-	}
-}
-
-static void on_window(void *context, uint32_t slot, const struct window_report *window)
-{
-	struct profiler *profiler = context;
-	struct process *process = g_hash_table_lookup(profiler->announced, GUINT_TO_POINTER(slot));
-
-	if (process)
-		post(profiler, (struct event){.process = process, .window = *window});
-}
 
 /* With a NULL `instance`, all of them. */
 static void detach(struct profiler *profiler, struct process *process,
@@ -155,14 +66,8 @@ static void apply(struct profiler *profiler, const struct event *event)
 
 static void catch_up(struct profiler *profiler, uint64_t time_ns)
 {
-	for (;;) {
-		if (!profiler->next_event)
-			profiler->next_event = g_async_queue_try_pop(profiler->events);
-		if (!profiler->next_event || profiler->next_event->time_ns > time_ns)
-			return;
-		apply(profiler, profiler->next_event);
-		g_clear_pointer(&profiler->next_event, g_free);
-	}
+	for (struct event *event; (event = events_take(profiler->events, time_ns)); g_free(event))
+		apply(profiler, event);
 }
 
 static bool deliver(struct profiler *profiler, const struct ht_sample *record, size_t size)
@@ -231,24 +136,6 @@ static void *work(void *context)
 	return NULL;
 }
 
-static void process_free(void *data)
-{
-	struct process *process = data;
-
-	space_free(process->public.space);
-	g_array_unref(process->attachments);
-	g_free(process);
-}
-
-static void event_free(void *data)
-{
-	struct event *event = data;
-
-	if (event && event->regions)
-		g_array_unref(event->regions);
-	g_free(event);
-}
-
 struct profiler *profiler_new(bool live, uint64_t sample_bytes, struct tracer_options *tracing)
 {
 	struct profiler *profiler = g_new0(struct profiler, 1);
@@ -261,20 +148,11 @@ struct profiler *profiler_new(bool live, uint64_t sample_bytes, struct tracer_op
 	for (const struct sampler *const *sampler = samplers_all(); *sampler; sampler++)
 		g_ptr_array_add(profiler->adapters, (void *)(*sampler)->adapter);
 	g_ptr_array_add(profiler->adapters, NULL);
-	profiler->events = g_async_queue_new_full(event_free);
-	profiler->processes = g_ptr_array_new_with_free_func(process_free);
-	profiler->announced = g_hash_table_new(NULL, NULL);
+	profiler->events = events_new(&profiler->sampling, profiler->modules, &tracing->observer);
 	profiler->by_slot = g_hash_table_new(NULL, NULL);
 	profiler->attached = g_ptr_array_new();
 	tracing->request.samplers = (const struct adapter *const *)profiler->adapters->pdata;
 	tracing->keep_exited = true;
-	tracing->observer = (struct tracer_observer){
-		.context = profiler,
-		.loaded = on_loaded,
-		.process_changed = on_process_changed,
-		.instance_changed = on_instance_changed,
-		.window = on_window,
-	};
 	return profiler;
 }
 
@@ -298,7 +176,9 @@ uint64_t profiler_lost_samples(const struct profiler *profiler)
 {
 	struct ht_sample_status status = {0};
 
-	bpf_map_lookup_elem(profiler->status_map, &(uint32_t){0}, &status);
+	bpf_map_lookup_elem(
+		bpf_object__find_map_fd_by_name(profiler->sampling.object, "sample_status"),
+		&(uint32_t){0}, &status);
 	return status.lost;
 }
 
@@ -315,12 +195,9 @@ const struct profile_report *profiler_finish(struct profiler *profiler, struct s
 void profiler_free(struct profiler *profiler)
 {
 	ring_buffer__free(profiler->ring);
-	event_free(profiler->next_event);
-	g_async_queue_unref(profiler->events);
+	events_free(profiler->events);
 	g_ptr_array_unref(profiler->attached);
 	g_hash_table_unref(profiler->by_slot);
-	g_hash_table_unref(profiler->announced);
-	g_ptr_array_unref(profiler->processes);
 	g_ptr_array_unref(profiler->adapters);
 	native_free(profiler->native);
 	modules_free(profiler->modules);

@@ -12,7 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define SITE __attribute__((noinline, noclone)) static
+#define SITE __attribute__((noinline, used)) static
 #define SMALL 64
 #define LARGE 65536
 #define RATIO (LARGE / SMALL)
@@ -120,12 +120,12 @@ SITE void over_a_hole(long depth)
 SITE void in_handler(int number)
 {
 	(void)number;
-	churn(HUGE_BLOCK); /* NOLINT(bugprone-signal-handler): it is raised, at a safe place */
+	churn(HUGE_BLOCK);
 }
 
 SITE void raiser(long unused)
 {
-	signal(SIGUSR1, in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
 	requested += (size_t)raise(SIGUSR1) * (size_t)unused;
 }
 

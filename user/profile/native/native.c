@@ -32,7 +32,7 @@ struct native {
 	const struct sampling *sampling;
 	GHashTable *blocks;
 	GHashTable *calls;
-	uint64_t unreturned; /* sampled calls whose result was not seen */
+	uint64_t unfollowed; /* sampled calls whose block was not seen */
 	GQueue recent;	     /* struct timed_sample, of probes */
 };
 
@@ -80,9 +80,8 @@ void native_free(struct native *native)
 	g_free(native);
 }
 
-void native_configure(const struct native *native)
+void native_configure(const struct sampling *sampling)
 {
-	const struct sampling *sampling = native->sampling;
 	struct ht_native_settings settings = {
 		.least_mean = sampling->sample_bytes ? sampling->sample_bytes : PROBE_SAMPLE_BYTES,
 		.steps = sampling->exact ? HT_PACE_STEPS : BUDGETED_STEPS,
@@ -171,9 +170,11 @@ void native_decode(struct native *native, const struct sampled_process *process,
 		if (by_probe)
 			keep_recent(native, &(struct timed_sample){record->time_ns, block.sample});
 		if (native->sampling->live && by_probe)
-			native->unreturned += !remember(native->calls, &call);
+			native->unfollowed += !remember(native->calls, &call);
 		else if (native->sampling->live && block.address)
 			remember(native->blocks, &block);
+		else
+			native->unfollowed += native->sampling->live;
 		break;
 	case HT_NATIVE_RETURNED:
 		pending = g_hash_table_lookup(native->calls, &call);
@@ -193,11 +194,12 @@ void native_finish(struct native *native)
 	GHashTableIter each;
 	void *block;
 
-	if (native->unreturned)
+	if (native->unfollowed)
 		profile_note(native->sampling->profile,
-			     "%" PRIu64 " sampled calls failed, or their result was not seen: they "
+			     "%" PRIu64
+			     " sampled calls failed or could not be followed to their free: they "
 			     "do not count as still allocated",
-			     native->unreturned);
+			     native->unfollowed);
 	for (g_hash_table_iter_init(&each, native->blocks);
 	     g_hash_table_iter_next(&each, &block, NULL);) {
 		struct sample sample = ((struct block *)block)->sample;

@@ -14,7 +14,7 @@ struct native;
 struct native *native_new(const struct sampling *sampling, GPtrArray *adapters);
 void native_free(struct native *native);
 /* Once the programs are loaded. */
-void native_configure(const struct native *native);
+void native_configure(const struct sampling *sampling);
 void native_decode(struct native *native, const struct sampled_process *process,
 		   const struct ht_sample *record, size_t size);
 /* Lets the samples of a window stand for the time between windows as well. */
