@@ -131,15 +131,24 @@ def test_users_own_library_stays():
     wrapper = workload("preload/wrapper.so")
     stat = Stat("--", workload("native/glibc"), env={"LD_PRELOAD": f"{LIBRARY} {wrapper}"})
     target = Native(stat)
-    tally = target.run(target.thread(), count=100, max=500)
     environment = Path(f"/proc/{target.pid}/environ").read_text().split("\0")
-    report = stat.report_at_exit()
+    stat.report_at_exit()
 
     assert f"LD_PRELOAD={HEAPTOP.parent}/preload/$PLATFORM/{LIBRARY.name}:{wrapper}" in environment
     assert "wrapper was called" in stat.stdout.complete()
-    # Probes take over once the library has stood aside, which may be after the first calls.
-    if report.heap(target.pid, "glibc", "probe")["accuracy"] == "exact":
-        assert reported_counts(report.threads(target.pid, "glibc"), [tally]) == [counts(tally)]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["before", "behind"])
+def test_it_stands_aside_for_an_unknown_malloc(order):
+    libraries = [str(workload("preload/wrapper.so")), str(LIBRARY)][::order]
+    target = Native.launch(env={"LD_PRELOAD": " ".join(libraries)})
+    tid = target.thread()
+    stat = Stat("-p", target.pid)
+    tally = target.run(tid, count=100, max=500)
+    report = stat.report()
+
+    assert report.heap(target.pid, "glibc")["source"] == "probe"
+    assert reported_counts(report.threads(target.pid, "glibc"), [tally]) == [counts(tally)]
 
 
 def test_folder_that_ld_preload_cannot_name(tmp_path):

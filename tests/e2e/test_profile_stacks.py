@@ -149,6 +149,11 @@ def test_debug_file_in_a_container(tmp_path, leads_out):
     assert has_lines(sample) != leads_out
 
 
+def test_debug_file_in_a_chroot(tmp_path):
+    split(tmp_path)
+    assert_deep(run_job([tool("chroot"), tmp_path, "/program"], "deep 5"))
+
+
 @pytest.mark.parametrize("leads_out", [False, True])
 def test_file_shared_by_dwz(tmp_path, leads_out):
     root = tmp_path / "root"

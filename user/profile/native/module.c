@@ -4,6 +4,7 @@
 #include "runtime/preload.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -97,6 +98,17 @@ int module_reopen(int path_fd)
 	return fd;
 }
 
+/* /proc spells the paths of a process in a chroot from outside it. */
+static const char *path_in_root(pid_t thread, const char *path)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/root", thread);
+	g_autofree char *root = g_file_read_link(link, NULL);
+
+	return root && g_str_has_prefix(path, root) && path[strlen(root)] == '/'
+		       ? path + strlen(root)
+		       : path;
+}
+
 struct module *modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping)
 {
 	g_autofree char *key = g_strdup_printf("%lu:%lu", mapping->device, mapping->inode);
@@ -112,7 +124,7 @@ struct module *modules_open(struct modules *modules, pid_t thread, const struct 
 	fd = module_reopen(open(link, O_PATH | O_CLOEXEC));
 	if (fd < 0)
 		return NULL;
-	if (!binary_open(fd, mapping->path, &binary)) {
+	if (!binary_open(fd, path_in_root(thread, mapping->path), &binary)) {
 		module = g_new0(struct module, 1);
 		module->binary = binary;
 		module->root = root_of(modules, thread);
