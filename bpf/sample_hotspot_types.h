@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the HotSpot sampler and its program agree on. docs/profiles-java.md explains the terms. */
+#pragma once
+
+#include "bpf/sample_pace.h"
+#include "bpf/sample_types.h"
+
+#define HT_JVM_MAX_STACK (128 << 10)
+#define HT_JVM_MAX_SPAN (2 << 20)
+#define HT_JVM_BUCKETS_LOG2 8
+
+enum {
+	HT_JVM_ARG_KLASS,
+	HT_JVM_ARG_OBJECT,
+	HT_JVM_ARG_SIZE,
+	HT_JVM_ARG_THREAD,
+	HT_JVM_ARG_TLAB_SIZE, /* only where the object starts a new TLAB */
+	HT_JVM_ARGS,
+};
+
+/* Where one JVM keeps things. */
+struct ht_jvm_layout {
+	__u64 bias;	   /* of its library; it tells this JVM from the slot's previous one */
+	__u64 collections; /* the address of a 32-bit count */
+	/* From the start of a JavaThread. */
+	__u32 allocated_bytes;
+	__u32 tlab_start;
+	__u32 tlab_top;
+	__u32 tlab_end;
+	__u32 last_sp;
+	__u32 last_fp;
+	__u32 last_pc;
+	__u32 stack_base;
+};
+
+/*
+ * Bounds the bytes that a process copies in a second. Copies run up a debt, time pays it off, and
+ * each step of debt halves the chance of the next copy. Threads share this without a lock.
+ */
+struct ht_copy_pace {
+	struct ht_pace debt;
+	/* By a hash of the kind of event: how many were copied of late. */
+	struct {
+		__u16 period;
+		__u16 copies;
+	} kinds[1 << HT_JVM_BUCKETS_LOG2];
+};
+
+struct ht_jvm {
+	struct ht_jvm_layout layout;
+	struct ht_copy_pace stacks;
+	struct ht_copy_pace spans;
+};
+
+enum ht_jvm_record_type {
+	HT_JVM_EVENT, /* one for each event; its copy, if any, is of the stack */
+	HT_JVM_SPAN,  /* follows its event, with a copy of the start of the span */
+};
+
+/* An event is an allocation that did not fit the TLAB. Its span is what did, since the last one. */
+struct ht_jvm_record {
+	struct ht_sample header;
+	__u64 klass;
+	__u64 size;
+	__u64 span_bytes;
+	__u64 silent_bytes; /* allocated since the last event, but not in the span */
+	__u64 span_start;
+	__u64 sp, fp, pc; /* of the last Java frame; the copy starts one word below sp */
+	__u32 collections;
+	__u32 copied;
+	__u8 type;
+	__u8 odds_log2;	 /* the copy was made with a chance of 1 in 2 to this power */
+	__u8 repeats;	 /* the last event had the same class and size class */
+	__u8 collected;	 /* there has been a collection since the last event */
+	__u8 fills_tlab; /* the span runs to the TLAB's very end, so its last object is a filler */
+	__u8 unused[3];
+	__u8 copy[];
+};
+
+/* Sizes from 2^n up to 2^(n+1) - 1 are of size class n. */
+static inline __u32 ht_size_class(__u64 size)
+{
+	__u32 size_class = 0;
+
+	/* Without branches, which would multiply the paths that the verifier has to follow. */
+	for (__u32 step = 32; step; step /= 2) {
+		__u32 shift = (__u32)(-(size >> step) >> 63) * step;
+
+		size >>= shift;
+		size_class += shift;
+	}
+	return size_class;
+}

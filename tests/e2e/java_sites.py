@@ -1,0 +1,79 @@
+"""Drives tests/workloads/java_sites, and compares its profiles with what it allocated."""
+
+import itertools
+import json
+from collections import namedtuple
+
+if __package__:
+    from .harness import Process, workload
+    from .jvm import java
+    from .profiles import Profiling
+else:
+    from harness import Process, workload
+    from jvm import java
+    from profiles import Profiling
+
+MODES = {"compiled": [], "interpreted": ["-Xint"]}
+TLABS = {"default": [], "fixed": ["-XX:-ResizeTLAB", "-XX:TLABSize=64k"]}
+ORDERS = ["interleaved", "phased", "random"]
+
+
+class Setting(namedtuple("Setting", "jdk mode tlab")):
+    def __str__(self):
+        return "-".join(map(str, self))
+
+    @property
+    def megabytes(self):
+        """Enough for a thousand or more TLABs, or for as many as the interpreter has time."""
+        return {"default": 2048, "fixed": 512}[self.tlab] // (8 if self.mode == "interpreted" else 1)
+
+
+SETTINGS = [Setting(*each) for each in itertools.product([8, "system", 25], MODES, TLABS)]
+
+# Two sites with equal bytes, as SITE:SIZE:COUNT.
+PAIRS = {
+    "types": "small:32:128 bytes:4096:1",
+    "arrays": "ints:48:256 longs:12288:1",
+    "sizes": "bytes:64:256 twin:16384:1",
+}
+SEVEN = "small:32:1 medium:64:1 bytes:128:1 chars:256:1 shorts:512:1 ints:1024:1 longs:2048:1"
+
+
+class Sites:
+    def __init__(self, jdk, *flags):
+        self.process = Process(*self.command(jdk, *flags))
+        self.pid = int(self.process.expect("ready"))
+
+    @staticmethod
+    def command(jdk, *flags):
+        return [java(jdk), *flags, "-cp", workload("java_sites"), "Sites"]
+
+    @classmethod
+    def with_setting(cls, setting, *flags):
+        if setting.jdk == 8:
+            # Or else C1's code, which has no events, runs for as long as the machine decides.
+            flags = ["-XX:-FastTLABRefill", *flags]
+        return cls(setting.jdk, *MODES[setting.mode], *TLABS[setting.tlab], *flags)
+
+    def ask(self, thread, job):
+        return json.loads(self.process.ask(f"{thread} {job}"))
+
+    def profile(self, jobs, warm_up=True):
+        """Runs each job on a thread named by its key. Gives each one's answer and samples."""
+        for job in jobs.values() if warm_up else []:
+            verb, shape, megabytes, *rest = job.split()
+            self.ask("warm-up", " ".join([verb, shape, str(int(megabytes) // 8), *rest]))
+        run = Profiling("-p", self.pid)
+        answers = {thread: self.ask(thread, job) for thread, job in jobs.items()}
+        self.whole = run.profile()
+        return {thread: (answer, self.whole.where(thread=thread, heap="hotspot"))
+                for thread, answer in answers.items()}
+
+
+def share_errors(truth, samples, by):
+    """For each site, how many points its share of all bytes is off, `by` "method" or "type"."""
+    total = sum(site["bytes"] for site in truth)
+    select = samples.within if by == "method" else samples.of_type
+    return [100 * (select(site[by]).bytes / samples.bytes -
+                   sum(other["bytes"] for other in truth if other[by] == site[by]) / total)
+            for site in truth]

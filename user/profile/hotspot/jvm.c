@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "profile/hotspot/jvm.h"
+
+#include "process/memory.h"
+
+#define MAX_ENTRIES (1 << 17)
+
+/* From HotSpot's unsigned5.hpp: a byte below 192 is a number's last. */
+#define UNSIGNED5_LOW_CODES 192
+#define UNSIGNED5_DIGIT_BITS 6
+#define UNSIGNED5_MAX_BYTES 5
+#define FIRST_VERSION_WITHOUT_ZERO_BYTES 20
+
+void jvm_init(struct jvm *jvm, pid_t pid, const struct jvm_layout *layout, struct profile *profile)
+{
+	*jvm = (struct jvm){.pid = pid, .layout = *layout, .profile = profile};
+	for (int i = 0; i < JVM_CACHES; i++)
+		jvm->caches[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+}
+
+void jvm_clear(struct jvm *jvm)
+{
+	for (int i = 0; i < JVM_CACHES; i++)
+		g_hash_table_unref(jvm->caches[i]);
+}
+
+uint64_t jvm_field(const struct jvm *jvm, uint64_t base, enum jvm_field field, size_t size)
+{
+	return jvm_read_number(jvm->pid, base + jvm->layout.at[field], size);
+}
+
+uint64_t jvm_pointer(const struct jvm *jvm, uint64_t base, enum jvm_field field)
+{
+	return jvm_field(jvm, base, field, sizeof(void *));
+}
+
+void jvm_guard(const struct jvm *jvm, struct jvm_entry *entry, uint64_t address)
+{
+	g_assert(entry->guard_count < JVM_GUARDS);
+	entry->guards[entry->guard_count].address = address;
+	entry->guards[entry->guard_count++].value = memory_read_word(jvm->pid, address);
+}
+
+/* Once the process is gone, what was known of it still serves for its last records. */
+static bool still_holds(const struct jvm *jvm, struct jvm_entry *entry)
+{
+	if (entry->checked_ns > jvm->record_ns)
+		return true;
+	entry->checked_ns = clock_ns(CLOCK_MONOTONIC);
+	for (unsigned i = 0; i < entry->guard_count; i++) {
+		uint64_t value;
+
+		if (!memory_read(jvm->pid, entry->guards[i].address, &value, sizeof(value)))
+			return errno == ESRCH;
+		if (value != entry->guards[i].value)
+			return false;
+	}
+	return true;
+}
+
+const void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load)
+{
+	GHashTable *entries = jvm->caches[cache];
+	struct jvm_entry *entry = g_hash_table_lookup(entries, &address);
+
+	if (entry && still_holds(jvm, entry))
+		return entry;
+	g_hash_table_remove(entries, &address);
+	if (g_hash_table_size(entries) >= MAX_ENTRIES)
+		g_hash_table_remove_all(entries);
+	entry = load(jvm, address);
+	if (entry) {
+		entry->address = address;
+		entry->checked_ns = clock_ns(CLOCK_MONOTONIC);
+		g_hash_table_add(entries, entry);
+	}
+	return entry;
+}
+
+uint8_t jvm_stream_byte(struct jvm_stream *stream)
+{
+	stream->failed |= stream->at >= stream->end;
+	return stream->failed ? 0 : *stream->at++;
+}
+
+uint32_t jvm_stream_number(struct jvm_stream *stream, unsigned version)
+{
+	uint32_t excluded = version >= FIRST_VERSION_WITHOUT_ZERO_BYTES;
+	uint32_t number = 0;
+
+	for (unsigned i = 0; i < UNSIGNED5_MAX_BYTES; i++) {
+		uint32_t byte = jvm_stream_byte(stream);
+
+		number += (byte - excluded) << (i * UNSIGNED5_DIGIT_BITS);
+		if (byte < UNSIGNED5_LOW_CODES)
+			break;
+	}
+	return stream->failed ? 0 : number;
+}

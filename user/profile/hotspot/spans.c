@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Counts the objects of a span: in its copy, and beyond that in the JVM's own memory. */
+#include "profile/hotspot/jvm.h"
+
+#include "process/memory.h"
+
+#include <string.h>
+
+/* From HotSpot's markWord.hpp and klass.hpp. */
+#define MARK_BYTES 8
+#define COMPACT_KLASS_SHIFT 42
+#define LAYOUT_SLOW_PATH_BIT 1
+#define LAYOUT_HEADER_SHIFT 16
+#define LAYOUT_HEADER_MASK 0xff
+#define LAYOUT_ELEMENT_LOG2_MASK 3
+
+#define SLOTS_LOG2 8
+#define WINDOW_BYTES (64 << 10)
+/* All that tells an object's size lies this close to its start. */
+#define MAX_HEAD_BYTES 256
+#define MAX_WALKED_BYTES (256 << 20)
+
+/* A class that was met lately. Most objects only add to the part that is here. */
+struct slot {
+	uint64_t klass;
+	int32_t layout_helper;
+	bool is_mirror;
+	struct span_part part;
+};
+
+struct walk {
+	struct jvm *jvm;
+	const struct ht_jvm_record *record;
+	uint64_t reach; /* how much of the span is to be walked */
+	/* The part of the span that is at hand. */
+	const uint8_t *bytes;
+	uint64_t start;
+	uint64_t end;
+	uint8_t *window;
+	uint64_t length_offset; /* in an array; the header of an instance ends here */
+	GArray *parts;
+	struct slot slots[1 << SLOTS_LOG2];
+};
+
+/* 0 past the end. */
+static inline uint64_t number_at(const struct walk *walk, uint64_t offset, size_t size)
+{
+	uint64_t number = 0;
+
+	if (offset + size <= walk->end)
+		memcpy(&number, walk->bytes + (offset - walk->start), size);
+	return number;
+}
+
+static void move_window(struct walk *walk, uint64_t offset)
+{
+	walk->bytes = walk->window;
+	walk->start = offset;
+	walk->end =
+		offset + memory_read_some(walk->jvm->pid, walk->record->span_start + offset,
+					  walk->window, MIN(walk->reach - offset, WINDOW_BYTES));
+}
+
+static uint64_t klass_at(const struct walk *walk, uint64_t offset)
+{
+	const struct jvm_layout *layout = &walk->jvm->layout;
+	uint64_t narrow;
+
+	if (layout->compact_headers)
+		narrow = number_at(walk, offset, MARK_BYTES) >> COMPACT_KLASS_SHIFT;
+	else if (layout->compressed_classes)
+		narrow = number_at(walk, offset + MARK_BYTES, sizeof(uint32_t));
+	else
+		return number_at(walk, offset + MARK_BYTES, sizeof(uint64_t));
+	return narrow ? layout->klass_base + (narrow << layout->klass_shift) : 0;
+}
+
+static void flush(struct walk *walk, struct span_part *part)
+{
+	if (part->objects)
+		g_array_append_val(walk->parts, *part);
+	part->objects = part->bytes = 0;
+}
+
+static struct slot *slot_of(struct walk *walk, uint64_t klass)
+{
+	struct slot *slot = &walk->slots[klass * 0x9e3779b97f4a7c15ULL >> (64 - SLOTS_LOG2)];
+	const struct jvm_class *class;
+
+	if (slot->klass == klass)
+		return klass ? slot : NULL;
+	class = jvm_class(walk->jvm, klass);
+	if (!class)
+		return NULL;
+	flush(walk, &slot->part);
+	*slot = (struct slot){klass, class->layout_helper, class->is_mirror, {.type = class->name}};
+	return slot;
+}
+
+static uint64_t object_size(const struct walk *walk, const struct slot *slot, uint64_t offset)
+{
+	uint64_t alignment = walk->jvm->layout.alignment;
+	uint32_t helper = slot->layout_helper;
+	uint64_t size = helper & ~LAYOUT_SLOW_PATH_BIT;
+
+	if (slot->layout_helper < 0) {
+		size = number_at(walk, offset + walk->length_offset, sizeof(uint32_t));
+		size <<= helper & LAYOUT_ELEMENT_LOG2_MASK;
+		size += helper >> LAYOUT_HEADER_SHIFT & LAYOUT_HEADER_MASK;
+	} else if (slot->is_mirror) {
+		offset += jvm_field(walk->jvm, 0, JVM_MIRROR_SIZE_OFFSET, sizeof(int));
+		size = number_at(walk, offset, sizeof(uint32_t)) * sizeof(uint64_t);
+	}
+	return (size + alignment - 1) & -alignment;
+}
+
+/* Counts the objects that start within reach and end by `limit`, and returns where it stopped. */
+static uint64_t count_objects(struct walk *walk, uint64_t limit, bool *overran)
+{
+	uint64_t offset = 0;
+
+	while (offset + walk->length_offset <= walk->reach) {
+		struct slot *slot;
+		uint64_t size;
+
+		if (offset + MAX_HEAD_BYTES > walk->end && walk->end < walk->reach)
+			move_window(walk, offset);
+		slot = slot_of(walk, klass_at(walk, offset));
+		size = slot ? object_size(walk, slot, offset) : 0;
+		*overran = offset + size > limit;
+		if (!size || *overran)
+			return offset;
+		if (size >> slot->part.size_class != 1) {
+			flush(walk, &slot->part);
+			slot->part.size_class = ht_size_class(size);
+		}
+		slot->part.objects++;
+		slot->part.bytes += size;
+		offset += size;
+	}
+	*overran = true;
+	return offset;
+}
+
+static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, uint64_t reach)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	size_t klass_bytes = layout->compressed_classes ? sizeof(uint32_t) : sizeof(uint64_t);
+	g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct span_part));
+	g_autofree uint8_t *window = g_malloc(WINDOW_BYTES);
+	struct walk walk = {
+		.jvm = jvm,
+		.bytes = record->copy,
+		.record = record,
+		.reach = reach,
+		.end = record->copied,
+		.window = window,
+		.length_offset = MARK_BYTES + (layout->compact_headers ? 0 : klass_bytes),
+		.parts = parts,
+	};
+	bool whole = reach == record->span_bytes;
+	bool overran = false;
+	uint64_t end = count_objects(&walk, record->span_bytes - record->fills_tlab, &overran);
+	struct span_part silent = {.bytes = whole ? record->span_bytes - end : 0};
+
+	/* Only JDK 8 can have counted bytes that it put elsewhere, and left a filler for here. */
+	if (!overran || (silent.bytes && layout->version > 8))
+		return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(walk.slots); i++)
+		flush(&walk, &walk.slots[i].part);
+	if (silent.bytes)
+		g_array_append_val(parts, silent);
+	return g_steal_pointer(&parts);
+}
+
+/* A span stays as it is until the next collection. */
+static bool is_intact(const struct jvm *jvm, const struct ht_jvm_record *record)
+{
+	return jvm_read_number(jvm->pid, jvm->layout.for_bpf.collections, sizeof(uint32_t)) ==
+	       record->collections;
+}
+
+GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
+{
+	if (record->copied < record->span_bytes && is_intact(jvm, record)) {
+		g_autoptr(GArray) parts =
+			walk_span(jvm, record, MIN(record->span_bytes, MAX_WALKED_BYTES));
+
+		if (parts && is_intact(jvm, record))
+			return g_steal_pointer(&parts);
+	}
+	return walk_span(jvm, record, record->copied);
+}
