@@ -43,10 +43,12 @@ def scrape():
 def footprint(exporter):
     """Resident kB and open descriptors, once the exited processes have been dealt with."""
     exporter.scrape_when(lambda metrics: metrics.sum("heaptop_targets") <= 1, "the last exit")
-    time.sleep(3)
-    folder = Path(f"/proc/{exporter.pid}")
+    folder, descriptors = Path(f"/proc/{exporter.pid}"), []
+    for _ in range(30):  # some are open only for a moment
+        time.sleep(0.1)
+        descriptors.append(len(list((folder / "fd").iterdir())))
     resident = int(re.search(r"RssAnon:\s*(\d+)", (folder / "status").read_text())[1])
-    return resident, len(list((folder / "fd").iterdir()))
+    return resident, min(descriptors)
 
 
 def short_lived_processes():

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
@@ -42,6 +43,22 @@ static int drop_capabilities(void)
 	return error;
 }
 
+static void refresh(struct server *server, struct tracer *tracer)
+{
+	static unsigned most_processes;
+	struct snapshot *snapshot = tracer_collect(tracer);
+	unsigned processes = snapshot->processes->len;
+
+	server_update(server, snapshot);
+	snapshot_free(snapshot);
+	most_processes = MAX(most_processes, processes);
+	/* Otherwise a daemon would keep the memory of its worst fork storm. */
+	if (processes < most_processes / 2) {
+		malloc_trim(0);
+		most_processes = processes;
+	}
+}
+
 static int serve(const struct options *options, struct tracer *tracer, int socket_fd)
 {
 	g_autofree char *address = address_of_socket(socket_fd);
@@ -55,13 +72,9 @@ static int serve(const struct options *options, struct tracer *tracer, int socke
 	if (error)
 		return error;
 	say("serving http://%s/metrics", address);
-	while ((event = run_wait(-1)) != RUN_END) {
-		if (event != RUN_REFRESH)
-			continue;
-		snapshot = tracer_collect(tracer);
-		server_update(server, snapshot);
-		snapshot_free(snapshot);
-	}
+	while ((event = run_wait(-1)) != RUN_END)
+		if (event == RUN_REFRESH)
+			refresh(server, tracer);
 	server_stop(server);
 	return 0;
 }
