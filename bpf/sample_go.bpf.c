@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Samples Go's allocations where its runtime leaves the fast path. */
+#include "bpf/sample.h"
+#include "bpf/sample_chain.h"
+
+#define GO_PAGE_BYTES 8192 /* pageSize in runtime/malloc.go */
+/* Twice a native process's samples, as these are far cheaper. */
+#define GO_PACE_STEPS (2 * HT_PACE_STEPS)
+
+/* The bytes that this hit stands for, or 0. */
+static __always_inline __u64 weigh(const struct hit *hit, __u64 *size)
+{
+	__u64 amount = 0, rate = 0, slots = 0, old_slots = 0, class_sizes = 0, chance;
+	__u16 class_size = 0;
+
+	hit_arg(hit, (int)HT_GO_ARG_AMOUNT, &amount);
+	hit_arg(hit, (int)HT_GO_ARG_RATE, &rate);
+	/* While the runtime samples by itself, only its points count. */
+	if ((hit->site->role == HT_GO_ROLE_POINT) != ((__s64)rate > 0))
+		return 0;
+	switch (hit->site->role) {
+	case HT_GO_ROLE_POINT:
+		*size = amount;
+		chance = ht_sample_chance(amount, rate < HT_MAX_MEAN ? rate : HT_MAX_MEAN);
+		return chance ? ht_sample_weight(amount, chance) : 0;
+	case HT_GO_ROLE_LARGE:
+		*size = amount * GO_PAGE_BYTES;
+		return *size;
+	default:
+		hit_arg(hit, (int)HT_GO_ARG_SLOTS, &slots);
+		hit_arg(hit, (int)HT_GO_ARG_OLD_SLOTS, &old_slots);
+		hit_arg(hit, (int)HT_GO_ARG_CLASS_SIZES, &class_sizes);
+		/* The lowest bit of a span class tells whether its objects hold pointers. */
+		bpf_probe_read_user(&class_size, sizeof(class_size),
+				    (void *)(class_sizes + (amount >> 1) * sizeof(class_size)));
+		*size = class_size;
+		return (slots - old_slots) * class_size;
+	}
+}
+
+SEC("uprobe")
+int sample_go(struct pt_regs *ctx)
+{
+	const struct ht_native_settings *settings;
+	__u64 size = 0, weight, chance, begin_ns;
+	struct ht_pace *pace;
+	__u32 zero = 0, slot;
+	struct hit hit;
+
+	if (!hit_begin(ctx, &hit))
+		return 0;
+	slot = hit.thread->slot;
+	settings = bpf_map_lookup_elem(&sample_settings, &zero);
+	pace = bpf_map_lookup_elem(&sample_paces, &slot);
+	weight = weigh(&hit, &size);
+	if (!settings || !pace || !size || !weight || weight > HT_MAX_REQUEST)
+		return 0;
+	begin_ns = bpf_ktime_get_ns();
+	ht_pace_relax(pace, begin_ns);
+	chance = ht_pace_choose(pace, settings->least_mean, GO_PACE_STEPS, weight,
+				bpf_get_prandom_u32());
+	if (chance)
+		chain_take(ctx, &hit, HT_SAMPLE_GO, HT_GO_FRAME_WORDS, size,
+			   ht_sample_weight(weight, chance), 0);
+	hit_charge_sampling(&hit, bpf_ktime_get_ns() - begin_ns);
+	return 0;
+}

@@ -1,0 +1,101 @@
+"""Go profiles, from spans and from the runtime's own sampler: shares, totals and stacks."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Process, Stat
+from languages import go, versions
+from profiles import CUT_STACK, NO_STACK, Profiling
+
+RELEASES = versions("go", "go", "go1.21", "go1.26")
+SOURCE = ROOT / "tests/workloads/go_sites/sites.go"
+FEW_COLLECTIONS = {"GOGC": 800}
+
+
+def attach(release, kind, *options):
+    target = Process(*go(release, kind), env=FEW_COLLECTIONS)
+    target.expect("ready")
+    return target, Profiling(*options, "-p", target.pid)
+
+
+def share(profile, site, other):
+    first, second = (profile.within(f"main.{name}").bytes for name in (site, other))
+    print(f"{site}: {first / (first + second):.2%}; {profile.comments}")
+    return first / (first + second)
+
+
+def line_of(function):
+    [number] = [number for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
+                if line.endswith(f"// line of {function}")]
+    return number
+
+
+@pytest.mark.parametrize("release, kind, order", [
+    ("go", "sites", "interleaved"), ("go1.26", "sites", "phased"), ("go1.21", "sites", "shuffled"),
+    ("go1.26", "sites-pprof", "interleaved"), ("go", "sites-pprof", "phased"),
+])
+def test_equal_sites(release, kind, order):
+    target, run = attach(release, kind)
+    stat = Stat("-p", target.pid)
+    allocated = sum(int(target.ask(f"{order} 64")) for _ in range(32))
+    profile = run.profile()
+
+    assert share(profile, "smallSite", "largeSite") == pytest.approx(0.5, abs=0.03)
+    assert profile.bytes == pytest.approx(allocated, rel=0.001)
+    assert profile.bytes == pytest.approx(stat.report().heap(target.pid, "go")["bytes"], rel=0.001)
+    assert profile.within(NO_STACK).bytes < 0.01 * allocated
+    for site, size in ("main.smallSite", 64), ("main.largeSite", 65536):
+        assert profile.within(site).objects == pytest.approx(profile.within(site).bytes / size,
+                                                             rel=0.01)
+
+
+def test_sites_in_lockstep_in_one_size_class():
+    target, run = attach("go1.26", "sites-pprof")
+    target.ask("lockstep 2048")
+
+    assert share(run.profile(), "smallSite", "twinSite") == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_calm_time_weighs_no_more_than_a_hot_one():
+    """The calm site is seen all the time, and the hot one, of the same size class, in windows."""
+    target, run = attach("go1.26", "sites")
+    calm = int(target.ask("calm 32"))
+    target.ask("small 1024")
+    profile = run.profile()
+
+    assert profile.within("main.twinSite").bytes == pytest.approx(calm, rel=0.1)
+    assert profile.within("main.smallSite").bytes == pytest.approx(1 << 30, rel=0.01)
+
+
+def test_a_program_that_has_turned_its_sampler_off():
+    target = Process(*go("go1.26", "sites-pprof"), env=FEW_COLLECTIONS)
+    target.expect("ready")
+    target.ask("small 2")
+    target.ask("off 0")
+    run = Profiling("-p", target.pid)
+    target.ask("interleaved 512")
+
+    assert share(run.profile(), "smallSite", "largeSite") == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("release, kind", [
+    *((release, kind) for release in RELEASES for kind in ("sites", "sites-pprof")),
+    ("go", "sites-cgo"),
+])
+def test_stacks_of_a_command(release, kind):
+    run = Profiling("--exact", "--", *go(release, kind), env=FEW_COLLECTIONS)
+    run.expect("ready")
+    allocated = int(run.ask("inlined 256"))
+    run.ask("deep 32")
+    profile = run.profile_at_exit().where(heap="go")
+    inlined, deep = profile.within("main.host"), profile.within("main.recurse").largest()
+
+    assert inlined.bytes == pytest.approx(allocated, rel=0.1)
+    assert [(function, Path(file).name, line) for function, file, line
+            in inlined.largest().frames[:3]] == [
+        (f"main.{name}", SOURCE.name, line_of(name))
+        for name in ("inlinedLeaf", "inlinedMiddle", "host")]
+    assert inlined.largest().functions[-2:] == ["main.main", "runtime.main"]
+    assert deep.functions[0] == "main.largeSite" and deep.functions[-1] == CUT_STACK
+    assert set(deep.functions[1:-1]) == {"main.recurse"} and len(deep.functions) > 240

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Where Go's allocations are sampled. Each site is a call inside the runtime: the kernel emulates
+ * it, the caller's frame is complete, and unlike a prologue it does not run again if a stack grows.
+ */
+#include "profile/go/go.h"
+
+#include "binary/code.h"
+#include "process/memory.h"
+#include "runtime/go/go.h"
+
+#define REFILL "runtime.(*mcache).refill"
+#define MAX_COUNTS_OFFSET 256
+/* Go 1.19 sets MemProfileRate only after its first allocations. */
+#define STARTED_BYTES (1 << 20)
+
+struct call_search {
+	uint64_t callee;
+	uint64_t address;
+	uint64_t argument; /* the variable whose address was last taken before the call */
+	unsigned count;
+};
+
+/* refill() adds span.allocCount - span.allocCountBeforeCache to smallAllocCount[class]. */
+struct accounting {
+	int64_t slot_offsets[2];
+	unsigned slot_count;
+	int64_t counts_offset;
+	bool complete;
+};
+
+/* ELF addresses of the calls, and of what their programs read. */
+struct places {
+	uint64_t point;
+	uint64_t span;
+	uint64_t large;
+	uint64_t class_sizes;
+	struct accounting accounting;
+};
+
+static bool match_call(void *context, const struct instruction *instruction)
+{
+	struct call_search *search = context;
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+
+	if (mnemonic == ZYDIS_MNEMONIC_LEA && instruction->reference && !search->count)
+		search->argument = instruction->reference;
+	if (mnemonic == ZYDIS_MNEMONIC_CALL && instruction->target == search->callee) {
+		search->address = instruction->address;
+		search->count++;
+	}
+	return false;
+}
+
+/* The result's address is 0 unless there is exactly one such call. */
+static struct call_search find_call(struct binary *binary, struct gotable *table,
+				    const char *caller_name, const char *callee_name)
+{
+	struct go_function caller, callee;
+	struct call_search search = {0};
+
+	if (!gotable_find(table, caller_name, &caller) ||
+	    !gotable_find(table, callee_name, &callee))
+		return search;
+	search.callee = callee.start;
+	code_walk(binary, caller.start, caller.end, match_call, &search);
+	return search.count == 1 ? search : (struct call_search){0};
+}
+
+static bool match_accounting(void *context, const struct instruction *instruction)
+{
+	struct accounting *accounting = context;
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+	const ZydisDecodedOperand *operand =
+		&instruction->operands[mnemonic != ZYDIS_MNEMONIC_XADD];
+
+	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.base == ZYDIS_REGISTER_RSP)
+		return false;
+	if (mnemonic == ZYDIS_MNEMONIC_MOVZX && operand->size == 16 &&
+	    accounting->slot_count < G_N_ELEMENTS(accounting->slot_offsets))
+		accounting->slot_offsets[accounting->slot_count++] = operand->mem.disp.value;
+	if (mnemonic == ZYDIS_MNEMONIC_LEA || mnemonic == ZYDIS_MNEMONIC_XADD)
+		accounting->counts_offset += operand->mem.disp.value;
+	accounting->complete = mnemonic == ZYDIS_MNEMONIC_XADD;
+	return accounting->complete;
+}
+
+static bool find_statistics(struct binary *binary, struct gotable *table, struct places *places,
+			    struct go_sampling *facts)
+{
+	struct call_search acquire =
+		find_call(binary, table, REFILL, "runtime.(*consistentHeapStats).acquire");
+	struct accounting *accounting = &places->accounting;
+	struct go_function refill;
+
+	if (!acquire.address || !gotable_function_at(table, acquire.address, &refill))
+		return false;
+	code_walk(binary, acquire.address, refill.end, match_accounting, accounting);
+	facts->statistics = acquire.argument;
+	facts->counts_offset = accounting->counts_offset;
+	return accounting->complete && accounting->slot_count == 2 && facts->counts_offset &&
+	       facts->counts_offset <= MAX_COUNTS_OFFSET;
+}
+
+/* The last variable that profilealloc() compares or loads before it draws the next gap. */
+static bool match_rate(void *context, const struct instruction *instruction)
+{
+	uint64_t *rate = context;
+
+	if (instruction->reference && instruction->decoded.mnemonic != ZYDIS_MNEMONIC_LEA)
+		*rate = instruction->reference;
+	return *rate && instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CALL;
+}
+
+static bool find_places(struct binary *binary, struct gotable *table, struct places *places,
+			struct go_sampling *facts)
+{
+	static const uint16_t first_sizes[] = {0, 8, 16, 24, 32, 48, 64, 80, 96, 112};
+	struct go_function profilealloc;
+
+	if (!gotable_find(table, "runtime.profilealloc", &profilealloc))
+		return false;
+	code_walk(binary, profilealloc.start, profilealloc.end, match_rate, &facts->rate);
+	facts->total = go_find_counter(binary, table);
+	places->point =
+		find_call(binary, table, "runtime.mProf_Malloc", "runtime.stkbucket").address;
+	places->span = find_call(binary, table, REFILL, "runtime.(*mcentral).uncacheSpan").address;
+	places->large =
+		find_call(binary, table, "runtime.(*mcache).allocLarge", "runtime.(*mheap).alloc")
+			.address;
+	places->class_sizes = binary_find_bytes(binary, first_sizes, sizeof(first_sizes), 0);
+	return facts->rate && facts->total && places->point && places->span && places->large &&
+	       places->class_sizes &&
+	       binary_read(binary, places->class_sizes, facts->sizes, sizeof(facts->sizes)) &&
+	       find_statistics(binary, table, places, facts);
+}
+
+/* Go passes arguments in RAX, RBX and so on. The amount is the second, but for a span's class. */
+static struct ht_operand *add_site(struct plan *plan, enum ht_go_role role, uint64_t address,
+				   const char *label, uint64_t rate)
+{
+	struct plan_site *site = plan_add_site(plan, (int)role, address, label);
+
+	site->program = "sample_go";
+	site->budgeted = true;
+	site->site.args[HT_GO_ARG_AMOUNT] = operand_register(HT_RBX);
+	if (rate)
+		site->site.args[HT_GO_ARG_RATE] =
+			operand_load(operand_image(rate), 0, sizeof(rate));
+	return site->site.args;
+}
+
+static void add_span_sites(struct plan *plan, const struct places *places, uint64_t rate)
+{
+	const int64_t *offsets = places->accounting.slot_offsets;
+	struct ht_operand central = operand_register(HT_RAX), span = operand_register(HT_RBX);
+	struct ht_operand *args = add_site(plan, HT_GO_ROLE_SPAN, places->span, REFILL, rate);
+
+	/* An mcentral starts with its span class. */
+	args[HT_GO_ARG_AMOUNT] = operand_load(central, 0, sizeof(uint8_t));
+	args[HT_GO_ARG_SLOTS] = operand_load(span, offsets[0], sizeof(uint16_t));
+	args[HT_GO_ARG_OLD_SLOTS] = operand_load(span, offsets[1], sizeof(uint16_t));
+	args[HT_GO_ARG_CLASS_SIZES] = operand_image(places->class_sizes);
+	add_site(plan, HT_GO_ROLE_LARGE, places->large, "runtime.(*mcache).allocLarge", rate);
+}
+
+/* The linker turns the runtime's sampler off in a program that has no way to read its samples. */
+static bool reads_own_samples(struct gotable *table)
+{
+	struct go_function reader;
+
+	return gotable_find(table, "runtime.memProfileInternal", &reader) ||
+	       gotable_find(table, "runtime.MemProfile", &reader);
+}
+
+static void plan_go(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
+		    GPtrArray *plans)
+{
+	struct places places = {0};
+	struct go_sampling *facts;
+	struct gotable *table;
+	struct plan *plan;
+
+	if (!gotable_is_go(binary))
+		return;
+	table = gotable_open(binary);
+	plan = plan_new(&go_sampling_adapter, binary, plans);
+	plan->facts = facts = g_new0(struct go_sampling, 1);
+	if (!table || !find_places(binary, table, &places, facts)) {
+		facts->unknown =
+			plan_sentence("%s has no Go stacks: its allocator is not recognised",
+				      binary_path(binary));
+	} else if (reads_own_samples(table)) {
+		add_site(plan, HT_GO_ROLE_POINT, places.point, "runtime.mProf_Malloc", facts->rate);
+		plan = plan_new(&go_sampling_adapter, binary, plans);
+		plan->facts = facts = g_memdup2(facts, sizeof(*facts));
+		facts->is_fallback = true;
+		add_span_sites(plan, &places, facts->rate);
+	} else {
+		add_span_sites(plan, &places, 0);
+	}
+	gotable_free(table);
+}
+
+static int bind_go(struct instance *instance)
+{
+	const struct go_sampling *facts = instance->plan->facts;
+
+	if (facts->is_fallback &&
+	    (memory_read_word(instance->pid, instance->bias + facts->total) < STARTED_BYTES ||
+	     memory_read_word(instance->pid, instance->bias + facts->rate)))
+		return -EAGAIN;
+	return 0;
+}
+
+const struct adapter go_sampling_adapter = {.name = "go samples", .plan = plan_go, .bind = bind_go};
