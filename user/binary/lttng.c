@@ -8,6 +8,8 @@
 #define MAX_NAME 512
 #define MAX_WAYS 256
 #define MAX_SITES 1024
+/* In all, around the sites. */
+#define MAX_DECODED 5000000
 /* Unoptimised code takes a few instructions to turn the state into a branch. */
 #define MAX_STEPS_TO_BRANCH 16
 #define NO_FIELD (-1)
@@ -39,6 +41,8 @@ struct search {
 	GArray *ways;
 	GArray *sites;
 	unsigned references;
+	unsigned decoded;
+	struct lttng_site site; /* the one that is being added */
 	/* While a register that points at a tracepoint is followed: */
 	const struct way *way;
 	enum ht_register holder;
@@ -140,9 +144,11 @@ static uint64_t branch_after(const struct binary *binary, const struct instructi
 
 static bool stay_at_test_if_entered(void *context, const struct instruction *instruction)
 {
-	struct lttng_site *site = context;
+	struct search *search = context;
+	struct lttng_site *site = &search->site;
 
-	if (instruction->target > site->test && instruction->target <= site->address)
+	if (++search->decoded > MAX_DECODED ||
+	    (instruction->target > site->test && instruction->target <= site->address))
 		site->address = site->test;
 	return site->address == site->test;
 }
@@ -165,8 +171,9 @@ static void add_site(struct search *search, const struct instruction *test)
 	    !binary_function_bounds(search->binary, site.test, &start, &end))
 		return;
 	/* A compiler may share one branch between the tests of two tracepoints. */
-	code_walk(search->binary, start, end, stay_at_test_if_entered, &site);
-	g_array_append_val(search->sites, site);
+	search->site = site;
+	code_walk(search->binary, start, end, stay_at_test_if_entered, search);
+	g_array_append_val(search->sites, search->site);
 }
 
 static enum code_step follow_holder(void *context, const struct instruction *instruction)
@@ -174,6 +181,8 @@ static enum code_step follow_holder(void *context, const struct instruction *ins
 	struct search *search = context;
 	const ZydisDecodedOperand *operands = instruction->operands;
 
+	if (++search->decoded > MAX_DECODED)
+		return CODE_STOP;
 	if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_LEA && !operands[1].mem.index &&
 	    code_register(operands[0].reg.value) == search->holder &&
 	    code_register(operands[1].mem.base) == search->holder) {

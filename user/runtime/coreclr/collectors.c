@@ -14,7 +14,7 @@
 #define GET_CONDEMNED_GENERATION 0x128
 #define GET_GC_COUNT 0x138
 
-#define MAX_VTABLES 1000
+#define MAX_VTABLES 100
 #define RECORDS 3
 
 struct slots {

@@ -4,12 +4,14 @@
 
 #define MAX_VARIABLES 16
 #define MAX_SITES 16
+#define MAX_FUNCTIONS 1000
 
 struct search {
 	struct plan *plan;
 	uint64_t variables[MAX_VARIABLES];
 	unsigned variable_count;
 	unsigned sites;
+	unsigned functions;
 	uint64_t first_argument;
 };
 
@@ -90,7 +92,7 @@ static bool search_function_of(void *context, const struct instruction *referenc
 	search->first_argument = 0;
 	if (binary_function_bounds(search->plan->binary, reference->address, &start, &end))
 		coreclr_walk_function(search->plan->binary, start, add_site_if_registered, search);
-	return search->sites >= MAX_SITES;
+	return search->sites >= MAX_SITES || ++search->functions >= MAX_FUNCTIONS;
 }
 
 /*
