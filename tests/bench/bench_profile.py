@@ -38,17 +38,14 @@ def compile_cxx():
         process = launch(*TIMED, *command)
         process.expect("ready")
         process.send("")
-        return float(process.expect("took"))
-
-    # heaptrack does not follow children, so the shell starts it.
-    def under_heaptrack(*timed):
-        return e2e.Process(*TIMED, e2e.tool("heaptrack"), "-o", folder / "trace", *command)
+        wall = float(process.expect("took"))
+        assert launch is not profile or process.profile_at_exit().within("xmalloc")
+        return wall
 
     wall = measure("compiling <regex> at -O2", "s", {
         "alone": lambda: took(e2e.Process),
         "heaptop profile --": lambda: took(profile),
-        "heaptrack": lambda: took(under_heaptrack),
-    })
+    }, rounds=9)
     goal("slowdown, in percent", 100 * (wall["heaptop profile --"] / wall["alone"] - 1), at_most=5)
 
 
