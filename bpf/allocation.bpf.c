@@ -27,6 +27,24 @@ static __always_inline __u64 requested_bytes(struct pt_regs *ctx, const struct h
 	return size < HT_MAX_REQUEST ? size : 0;
 }
 
+/*
+ * A file can be reached as two, such as through an overlay and beneath it. If a process is armed
+ * for both, as it is after an exec from one to the other, each trap runs this program twice.
+ */
+static __always_inline bool is_repeat(struct pt_regs *ctx, const struct hit *hit)
+{
+	struct thread *thread = hit->thread;
+	__u64 address = arch_instruction_pointer(ctx);
+
+	if (address == thread->last_address && hit->site->heap == thread->last_heap &&
+	    hit->site_id != thread->last_site_id)
+		return true;
+	thread->last_address = address;
+	thread->last_heap = hit->site->heap;
+	thread->last_site_id = hit->site_id;
+	return false;
+}
+
 SEC("uprobe")
 int allocation(struct pt_regs *ctx)
 {
@@ -34,7 +52,7 @@ int allocation(struct pt_regs *ctx)
 	bool nested;
 	__u64 size;
 
-	if (!hit_begin(ctx, &hit))
+	if (!hit_begin(ctx, &hit) || is_repeat(ctx, &hit))
 		return 0;
 	nested = hit.thread->nested;
 	hit.thread->nested = hit.site->forwards && (hit.site->condition == HT_ALWAYS ||

@@ -97,6 +97,8 @@ int switch_watch(struct bpf_iter__task *ctx)
 	if (process->watched && !thread->watched && !process->head_start)
 		thread->nested = false;
 	thread->window_hits = 0;
+	if (!process->watched)
+		thread->last_address = 0;
 	thread->watched = process->watched;
 	thread_stamp(thread, task, runtime_ns);
 	report(ctx, thread);

@@ -257,6 +257,8 @@ struct ht_thread_record {
 	__u32 slot;
 	__u32 tid;
 	__u32 exec_count;
+	__u32 sleeps;
+	__u8 asleep;
 	__u8 last;
 	__u8 exited;
 	char comm[HT_COMM_LENGTH];

@@ -28,6 +28,9 @@ struct thread {
 	__u64 cpu_origin_ns;
 	__u64 watched_cpu_ns;
 	__u64 watch_opened_cpu_ns;
+	__u64 last_address; /* of an allocation site */
+	__u32 last_site_id;
+	__u8 last_heap;
 	__u64 hit_ns; /* in a window */
 	__u32 hit_switches;
 	__u32 window_hits;

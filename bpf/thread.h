@@ -145,6 +145,8 @@ static __always_inline void thread_stamp(struct thread *thread, struct task_stru
 
 	record->now_ns = bpf_ktime_get_ns();
 	record->cpu_ns = cpu_ns;
+	record->sleeps = task->nvcsw;
+	record->asleep = task->__state != 0;
 	record->unwatched_cpu_ns = since(thread->watched ? thread->watch_opened_cpu_ns : cpu_ns,
 					 thread->watched_cpu_ns);
 	BPF_CORE_READ_STR_INTO(&record->comm, task, comm);

@@ -1,5 +1,6 @@
 """Which processes are traced. The tests run in a PID namespace, which is their whole machine."""
 
+import json
 import os
 import shutil
 import signal
@@ -10,8 +11,8 @@ import pytest
 import languages
 import native
 from dotnet import Dotnet
-from harness import (NEW_NAMESPACE, Heaptop, Missing, Process, Stat, children, wait_until,
-                     workload)
+from harness import (BUILD, NEW_NAMESPACE, Heaptop, Missing, Process, Report, Stat, children,
+                     wait_until, workload)
 from jvm import Jvm
 from native import Native, counts
 
@@ -62,6 +63,23 @@ def pause_count(report, pid):
     return sum(collector["pauses"] for collector in find(report, pid)["collectors"])
 
 
+def collect(name, target):
+    """Has the target collect, and returns its own count of the pauses."""
+    if name == "coreclr":
+        target.ask("collect", 0, 3)
+        return 3
+    before = target.totals()["pauses"]
+    target.do("run", 500_000)
+    return target.totals()["pauses"] - before
+
+
+def fresh_report(top):
+    """One that was begun after this call."""
+    printed = len(top.stdout.all)
+    wait_until(lambda: len(top.stdout.all) > printed + 2, "a refresh")
+    return Report(json.loads(top.stdout.all[printed + 2]))
+
+
 def test_mixed_fleet_started_before_and_after():
     fleets = [launch_fleet()]
     top = start_top("--exact")
@@ -82,16 +100,14 @@ def test_mixed_fleet_started_before_and_after():
         top.report_when(lambda report: allocated == thread_bytes(
             find(report, java.pid, "hotspot"), tid))
 
-        for name, collect in [("coreclr", lambda target: target.ask("collect", 2, 3)),
-                              ("go", lambda target: target.do("collect", 3)),
-                              ("v8", lambda target: target.do("collect", 3)),
-                              ("cpython", lambda target: target.do("collect", 3))]:
+        for name in ("coreclr", "go", "v8", "cpython"):
             target = fleet[name]
-            before = pause_count(top.report_when(
-                lambda report: find(report, target.pid) and find(report, target.pid)["collectors"]),
-                target.pid)
-            collect(target)
-            report = top.report_when(lambda report: pause_count(report, target.pid) >= before + 3)
+            top.report_when(lambda report: (find(report, target.pid) or {}).get("collectors"))
+            before = pause_count(fresh_report(top), target.pid)
+            least = collect(name, target)
+            report = fresh_report(top)
+            # Node also collects when it is idle.
+            assert 0 < least <= pause_count(report, target.pid) - before <= least + 3 * (name == "v8")
             assert {c["runtime"] for c in find(report, target.pid)["collectors"]} == {name}
     assert top.pid not in [process["pid"] for process in top.next_report()["processes"]]
 
@@ -172,12 +188,12 @@ def test_exec_into_another_allocator():
 
 
 def test_reused_pid_is_another_process():
-    stat = Stat("--comm", "jemalloc")
+    stat = Stat("--comm", "glibc")
     pid = None
     for calls in (1000, 3000):
         if pid:
             Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
-        target = Native.launch("jemalloc", env={"LD_PRELOAD": workload("../libheaptop-preload.so")})
+        target = Native.launch("glibc", env={"LD_PRELOAD": BUILD / "libheaptop-preload.so"})
         assert pid in (None, target.pid)
         pid = target.pid
         target.run(target.thread(), entry="malloc", count=calls, min=64, max=64)
@@ -237,7 +253,7 @@ def cgroup():
     for folder in (path / "inner", path):
         for pid in (folder / "cgroup.procs").read_text().split():
             os.kill(int(pid), signal.SIGKILL)
-        wait_until(lambda: not (folder / "cgroup.procs").read_text(), "an empty cgroup")
+        wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text(), "its end")
         folder.rmdir()
 
 
@@ -252,21 +268,20 @@ def test_cgroup(cgroup, spelling):
     (cgroup / "inner/cgroup.procs").write_text(str(newcomer.pid))
     once_attached(top, newcomer.pid, "jemalloc")
     newcomer.run(tid, entry="malloc", count=1000, min=64, max=64)
-    report = top.report_when(lambda report: thread_bytes(find(report, newcomer.pid, "jemalloc"), tid))
+    report = top.report_when(lambda report: 64_000 == thread_bytes(
+        find(report, newcomer.pid, "jemalloc"), tid))
     assert comms(report) == ["glibc", "jemalloc"]
     assert find(report, newcomer.pid)["cgroup"] == f"/{cgroup.name}/inner"
-    top.report_when(lambda report: 64_000 == thread_bytes(
-        find(report, newcomer.pid, "jemalloc"), tid))
 
 
 @pytest.mark.parametrize("build", [b for b in native.LINKED_BUILDS if b.startswith("jemalloc")])
 def test_jemalloc_is_read_from_its_own_counter(build):
     target = Native.launch(build)
     parked, ending = target.thread(), target.thread()
-    target.run(parked, entry="malloc", count=5, min=64, max=64)
-    stat = Stat("-p", target.pid)
     # Size classes are 16 bytes apart down here.
-    job = {"entry": "malloc", "count": 100_000, "min": 100, "max": 100}
+    job = {"entry": target.ask("entries")[0], "count": 100_000, "min": 100, "max": 100}
+    target.run(parked, **job)
+    stat = Stat("-p", target.pid)
     child = target.fork()
     for tid in (parked, ending, child):
         target.run(tid, **job)

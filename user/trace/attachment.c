@@ -81,12 +81,15 @@ void attachment_add(struct tracer *tracer, struct target *target, struct loaded_
 	attachment->links = links_new();
 	attachment->bind_error = -EAGAIN;
 	attachment->attached_ns = clock_ns(CLOCK_MONOTONIC);
-	attachment->from_zero = tracer->counting && (target->exec_count || target->scanned);
-	attachment->late = !target->held &&
-			   (attachment->from_zero || (tracer->counting && target->process->forked));
+	attachment->from_zero =
+		target_is_counting(tracer, target) && (target->exec_count || target->scanned);
+	attachment->late =
+		!target->held && (attachment->from_zero ||
+				  (target_is_counting(tracer, target) && target->process->forked));
 	image_use(loaded->image);
 	/* A file that turns up after the command was loaded may hold what that lacked. */
-	if (tracer->missing_probes && !loaded->ever_attached && !strcmp(plan->adapter->name, "custom"))
+	if (tracer->missing_probes && !loaded->ever_attached &&
+	    !strcmp(plan->adapter->name, "custom"))
 		g_ptr_array_set_size(tracer->missing_probes, 0);
 	loaded->ever_attached = true;
 	g_ptr_array_add(target->attachments, attachment);

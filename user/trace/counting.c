@@ -14,9 +14,9 @@ void counting_read_shared(struct tracer *tracer, struct target *target,
 	    bpf_map_lookup_elem(tracer->kernel.counters, &key, &counter) ||
 	    counter.bytes < attachment->shared_bytes)
 		return;
-	if (tracer->counting)
-		ledger_heap(&target->ledger, attachment->loaded->heap)->balance.new_bytes +=
-			counter.bytes - attachment->shared_bytes;
+	if (target_is_counting(tracer, target) && counter.bytes > attachment->shared_bytes)
+		ledger_add_shared(&target->ledger, attachment->loaded->heap,
+				  counter.bytes - attachment->shared_bytes);
 	attachment->shared_bytes = counter.bytes;
 }
 
@@ -78,7 +78,7 @@ static void install_counter(struct tracer *tracer, struct target *target,
 	target->process->has_counters = true;
 	target->process->revision++;
 	tracer->baselines_due |= !inherited && !counter.from_zero;
-	if (!inherited && tracer->counting &&
+	if (!inherited && target_is_counting(tracer, target) &&
 	    (counter.from_zero ? target->process->ended_threads && !counter.per_process
 			       : attachment->late)) {
 		heap_account_mark_gap(ledger_heap(&target->ledger, attachment->loaded->heap),

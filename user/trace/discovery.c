@@ -105,8 +105,12 @@ void discovery_select(struct tracer *tracer, struct target *target, const struct
 		process->ignored = false;
 	if (was_selected && !target->selected)
 		target_detach(tracer, target);
-	if (!was_selected && target->selected && !process->forked && tracer->counting)
+	/* It has been renamed or moved into the selection, and counts from here. */
+	if (!was_selected && target->selected && target->judged && tracer->counting) {
 		process->traced_since_ns = clock_ns(CLOCK_MONOTONIC);
+		target->needs_baseline = true;
+	}
+	target->judged = true;
 }
 
 static int check_pid(pid_t pid)

@@ -16,9 +16,14 @@ static double work_ns(const struct window_sample *sample, double probe_ns)
 	return fmax(sample->cpu_ns - probe_ns, sample->hits * MIN_CALL_NS);
 }
 
+/* Less work would not have shortened a sleep, but it would have had to wait less for a CPU. */
 double window_untraced_ns(const struct window_sample *sample)
 {
-	return work_ns(sample, sample->probe_ns) + fmax(sample->wall_ns - sample->cpu_ns, 0);
+	double cpu_ns = work_ns(sample, sample->probe_ns);
+	double away_ns = fmax(sample->wall_ns - sample->cpu_ns, 0);
+
+	return cpu_ns +
+	       (sample->slept || sample->cpu_ns <= 0 ? away_ns : away_ns * cpu_ns / sample->cpu_ns);
 }
 
 void evidence_add(struct evidence *evidence, const struct window_sample *sample)
@@ -96,9 +101,9 @@ bool evidence_rate(const struct evidence *evidence, struct rate *rate)
 	rate->calls = evidence->calls / evidence->x;
 	rate->random_margin =
 		t_quantile(windows - 1) * sqrt(residuals * windows / (windows - 1)) / evidence->x;
-	/* Sizes have a long tail, which few windows underrate: allow for one more like the largest.
+	/* Sizes have a long tail, which few windows underrate: allow for two more like the largest.
 	 */
-	rate->random_margin += fmax(evidence->largest_y - mean, 0) / evidence->x;
+	rate->random_margin += 2 * fmax(evidence->largest_y - mean, 0) / evidence->x;
 	rate->systematic_margin =
 		(evidence->y_if_traps_cost_more - evidence->y) / evidence->x + mean * SPEED_DOUBT;
 	return true;

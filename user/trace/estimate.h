@@ -17,6 +17,7 @@ struct window_sample {
 	double cpu_ns;
 	double probe_ns;       /* the part of cpu_ns that the window itself caused */
 	double probe_doubt_ns; /* how much more that may have been */
+	bool slept;	       /* otherwise it was off a CPU only because others had it */
 };
 
 /* Sums over windows, of x: the share of the window spent on a CPU, and y: bytes per nanosecond. */

@@ -148,8 +148,8 @@ static void absorb_count(struct ledger *ledger, struct thread_account *thread,
 	tally = g_hash_table_lookup(heap->tallies, thread);
 	if (!tally && !bytes && !calls && !count->incomplete)
 		return;
-	/* An allocator that another one has replaced shows up only if it is called after all. */
-	heap->hidden &= !calls;
+	/* A heap that was taken to be out of use shows up if it is used after all. */
+	heap->hidden &= !calls && !bytes;
 	heap->used |= calls || bytes;
 	tally = ledger_tally(heap, thread);
 	tally->balance.new_bytes += bytes;
@@ -232,6 +232,14 @@ void ledger_absorb(struct ledger *ledger, const struct ht_thread_record *record,
 	absorb_time(ledger, credited, preloaded, seen, record);
 	if (last)
 		g_hash_table_remove(ledger->records, &record->serial);
+}
+
+void ledger_add_shared(struct ledger *ledger, uint8_t id, uint64_t bytes)
+{
+	struct heap_account *heap = ledger_heap(ledger, id);
+
+	heap->balance.new_bytes += bytes;
+	heap->used = true;
 }
 
 static const struct ht_count *lane_of(const struct ht_thread_record *record, uint8_t heap)

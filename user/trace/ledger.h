@@ -85,6 +85,9 @@ void ledger_bypass_preload(struct ledger *ledger, const char *name, bool from_st
 void ledger_absorb(struct ledger *ledger, const struct ht_thread_record *record, bool counting,
 		   bool last, thread_namer *namer, void *context);
 
+/* For a heap that is counted for the whole process. */
+void ledger_add_shared(struct ledger *ledger, uint8_t id, uint64_t bytes);
+
 /* Takes what one thread did between two records. `before` is NULL if it started in between. */
 void ledger_add_window(struct ledger *ledger, const struct ht_thread_record *before,
 		       const struct ht_thread_record *after, struct window_sample timing);

@@ -158,9 +158,10 @@ void pauses_absorb(struct tracer *tracer)
 	list_for_each(struct target, target, tracer->targets) {
 		list_for_each(struct collector_account, account, target->collectors)
 			account->current_pause_ns = 0;
-		any_collector |= target->slot && target->collectors->len;
+		list_for_each(struct attachment, attachment, target->attachments)
+			any_collector |= attachment->loaded->collector;
 	}
-	if (!any_collector)
+	if (!any_collector && !g_hash_table_size(tracer->pause_cells))
 		return;
 	kernel_read_map(tracer->kernel.pause_cells, cell_keys, cells);
 	now_ns = clock_ns(CLOCK_MONOTONIC);

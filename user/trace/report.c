@@ -35,9 +35,10 @@ static void absorb_records(struct tracer *tracer, GArray *records, bool last)
 			target = target_reconcile(tracer, record->slot);
 		if (!target || !target->selected)
 			continue;
-		if (tracer->counting)
+		if (target_is_counting(tracer, target))
 			target->watch.last_ran_ns = record->now_ns;
-		ledger_absorb(&target->ledger, record, tracer->counting, last, name_thread, target);
+		ledger_absorb(&target->ledger, record, target_is_counting(tracer, target), last,
+			      name_thread, target);
 	}
 	g_array_unref(records);
 }
@@ -103,6 +104,7 @@ void report_gather(struct tracer *tracer, bool all)
 			schedule_note_load(target, now_ns - tracer->gathered_ns);
 		if (target->slot)
 			tidy(tracer, target);
+		target->needs_baseline &= !(all && target->scanned);
 	}
 	if (all) {
 		tracer->gathered_ns = now_ns;

@@ -154,6 +154,7 @@ void scan_target(struct tracer *tracer, struct target *target)
 			attachment_detach(tracer, target, attachment);
 	}
 	release_files(old_files);
+	target->process->revision += target->needs_baseline;
 	attachments_update(tracer, target);
 	if (!target->scanned) {
 		char *cgroup = proc_read_cgroup(target->pid);
@@ -164,6 +165,7 @@ void scan_target(struct tracer *tracer, struct target *target)
 		}
 		check_architecture(target);
 	}
+	tracer->baselines_due |= target->needs_baseline;
 	target->scanned = true;
 	target->ever_scanned = true;
 	target->scanned_exec_count = target->exec_count;

@@ -79,6 +79,8 @@ struct target {
 	bool ptraced;	 /* by command.c, which will hold it at its next exec */
 	bool held;	 /* it runs none of the code that it maps before that is scanned */
 	bool selected;
+	bool judged; /* for selection, since its last exec */
+	bool needs_baseline;
 	bool exited;
 	bool scanned; /* since its last exec */
 	bool ever_scanned;
@@ -160,6 +162,8 @@ void discovery_select(struct tracer *tracer, struct target *target, const struct
 /* target.c: a process's life */
 struct target *target_reconcile(struct tracer *tracer, uint32_t slot);
 struct target *target_of_pid(const struct tracer *tracer, pid_t pid);
+/* False while its records are only baselines. */
+bool target_is_counting(const struct tracer *tracer, const struct target *target);
 void target_note(struct target *target, const char *sentence);
 struct link_scope target_scope(const struct tracer *tracer, const struct target *target);
 void target_queue_scan(struct tracer *tracer, struct target *target);

@@ -3,6 +3,11 @@
 
 #include "trace/command.h"
 
+bool target_is_counting(const struct tracer *tracer, const struct target *target)
+{
+	return tracer->counting && !target->needs_baseline;
+}
+
 void target_note(struct target *target, const char *sentence)
 {
 	const unsigned max_notes = 32;
@@ -94,13 +99,35 @@ void target_detach(struct tracer *tracer, struct target *target)
 	watch_release(tracer, target);
 }
 
+/* Most programs that call exec are a parent's copy that did nothing else, and not worth a row. */
+static void forget_unused(struct target *target)
+{
+	bool kept = false;
+
+	for (unsigned i = target->collectors->len; i--;) {
+		if (((struct collector_account *)target->collectors->pdata[i])->kinds->len)
+			kept = true;
+		else
+			g_ptr_array_remove_index(target->collectors, i);
+	}
+	list_for_each(struct heap_account, heap, target->ledger.heaps) {
+		kept |= heap->used;
+		heap->hidden |= !heap->used;
+		heap->unknown &= heap->used;
+	}
+	if (!kept)
+		g_ptr_array_set_size(target->notes, 0);
+}
+
 static void handle_exec(struct tracer *tracer, struct target *target)
 {
 	target->exec_count = target->process->exec_count;
+	target->judged = false;
 	target->held = target->ptraced;
 	target->ptraced &= tracer->options->request.exact;
 	excuse_held_time(target);
 	scan_forget(tracer, target);
+	forget_unused(target);
 	/* Links outlive an exec and cover the new program's libraries, if their task made the call.
 	 */
 	if (target->anchor != target->pid || target->process->anchor != (uint32_t)target->pid) {

@@ -22,6 +22,7 @@ static struct window_sample time_thread(const struct ht_thread_record *before,
 				       .cpu_ns = CLAMP(GROWTH(cpu_ns), 0, wall_ns)};
 	double timed_ns;
 
+	sample.slept = before->asleep || after->sleeps != before->sleeps;
 	for (unsigned trap = 0; trap < HT_TRAPS; trap++) {
 		sample.hits += GROWTH(hits[trap]);
 		sample.probe_ns += GROWTH(hits[trap]) * trap_ns[trap];

@@ -92,6 +92,7 @@ struct mm_struct___atomic {
 };
 
 struct task_struct {
+	unsigned int __state; /* 0 if it is running or waiting for a CPU */
 	unsigned int flags;
 	int on_cpu;
 	struct sched_entity se;

@@ -1,0 +1,109 @@
+"""What heaptop itself takes: on one process beside bpftrace, and on a crowded machine."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from harness import bpftrace, e2e, goal, measure, private_copy, run, seconds
+from e2e import native
+
+
+def peak_mb(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def one_process():
+    library = private_copy("/usr/lib/x86_64-linux-gnu/libc.so.6")
+    target = native.Native.launch(env={"LD_LIBRARY_PATH": library.parent})
+    peaks = {}
+
+    def ready_ms(name, start):
+        began = time.perf_counter()
+        tracer = start()
+        took = time.perf_counter() - began
+        peaks[name] = peak_mb(tracer.pid)
+        return took * 1000
+
+    ms = measure("ready on one process", "ms", {
+        "heaptop": lambda: ready_ms("heaptop", lambda: e2e.Heaptop("stat", "-p", target.pid)),
+        "bpftrace": lambda: ready_ms("bpftrace", lambda: bpftrace(
+            f"uprobe:{library}:malloc {{ @bytes[tid] = sum(arg0); }}"))}, rounds=9)
+    print("  peak resident MB: " + ", ".join(f"{name} {mb:.1f}" for name, mb in peaks.items()))
+    goal("bpftrace's time over ours", ms["bpftrace"] / ms["heaptop"], at_least=5)
+    goal("bpftrace's memory over ours", peaks["bpftrace"] / peaks["heaptop"], at_least=5)
+
+
+def interrupt():
+    target = native.Native.launch()
+    target.start(target.thread(), ms=10**7)
+
+    def after_sigint(wait):
+        stat = e2e.Heaptop("stat", "--exact", "--format", "json", "-p", target.pid)
+        time.sleep(0.2)
+        began = time.perf_counter()
+        stat.signal(signal.SIGINT)
+        wait(stat)
+        return (time.perf_counter() - began) * 1000
+
+    def traps_gone(_):
+        while native.breakpoints(target.pid):
+            pass
+
+    ms = measure("after SIGINT, on a busy target", "ms", {
+        "the report is out": lambda: after_sigint(lambda stat: stat.read()),
+        "the traps are gone": lambda: after_sigint(traps_gone),
+        "heaptop has exited": lambda: after_sigint(lambda stat: stat.wait())}, rounds=9)
+    goal("report, ms", ms["the report is out"], at_most=100)
+    goal("traps, ms", ms["the traps are gone"], at_most=100)
+
+
+def crowd(processes, threads):
+    """Half use glibc and half jemalloc, and in each process one thread wakes once a second."""
+    for number in range(processes):
+        target = native.Native.launch("jemalloc" if number % 2 else "glibc")
+        workers = [target.thread() for _ in range(threads // processes - 1)]
+        target.start(workers[0], shape="sleepy", rate=20, period_ms=1000, ms=10**7)
+    began = time.perf_counter()
+    top = e2e.Heaptop("top", "--format", "json", "-i", "1")
+    ready_s = time.perf_counter() - began
+    time.sleep(2)
+    cpu_before, window_s = cpu_seconds(top.pid), seconds(10)
+    time.sleep(window_s)
+    core_percent = (cpu_seconds(top.pid) - cpu_before) / window_s * 100
+    megabytes = peak_mb(top.pid)
+    assert len(json.loads(top.stdout.all[-1])["processes"]) >= processes
+    top.stop()
+
+    # With no time between refreshes, their rate tells what one takes.
+    top = e2e.Heaptop("top", "-b", "-i", "10ms", "-n", "40")
+    cpu_before = cpu_seconds(top.pid)
+    usage = os.wait4(top.pid, 0)[2]
+    refresh_ms = (usage.ru_utime + usage.ru_stime - cpu_before) / 40 * 1000
+    print(f"\n{processes:,} processes, {threads:,} threads: ready in {ready_s:.2f} s, "
+          f"{refresh_ms:.1f} ms of CPU a refresh, {core_percent:.2f}% of a core, {megabytes:.1f} MB")
+    return ready_s, refresh_ms, core_percent, megabytes
+
+
+def whole_machine():
+    with e2e.cleanup():
+        small = crowd(1000, 10_000)
+    for what, figure, limit in zip(["ready, s", "a refresh, ms", "percent of a core", "MB"], small,
+                                   [1, 50, 2, 64]):
+        goal(what, figure, at_most=limit)
+    threads = min(100_000, int(Path("/proc/sys/kernel/threads-max").read_text()) // 2,
+                  int(Path("/proc/sys/kernel/pid_max").read_text()) * 3 // 4)
+    large = crowd(1000, threads)
+    goal("largest growth of a cost over that of the threads",
+         max(b / a for a, b in zip(small, large)) / (threads / 10_000), at_most=1)
+
+
+PARTS = {part.__name__: part for part in (one_process, interrupt, whole_machine)}
+run(*(PARTS[name] for name in os.environ.get("PARTS", " ".join(PARTS)).split()))
