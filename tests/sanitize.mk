@@ -1,7 +1,7 @@
 # A second build under AddressSanitizer and UndefinedBehaviorSanitizer, which the fuzzers link too.
 SANITIZERS := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
-SANITIZED_TESTS := tests/e2e/test_hostile.py tests/e2e/test_programs.py tests/fuzz
+SANITIZED_TESTS := tests/fuzz $(addprefix tests/e2e/test_,hostile.py programs.py serve.py)
 SANITIZED_MAKE = $(MAKE) BUILD=$(BUILD)/sanitize CC=$(CLANG) CFLAGS='-O1 -g $(SANITIZERS)'
 
 .PHONY: fuzzers sanitized test-sanitize
