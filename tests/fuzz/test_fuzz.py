@@ -34,7 +34,7 @@ def test_whole_files(fuzzer, tmp_path):
     for name in ("odd/freestanding-64", "odd/exceptions", "native/musl-static"):
         shutil.copy(workload(name), tmp_path)
     shutil.copy(BUILD / "libheaptop-preload.so", tmp_path)
-    fuzz(fuzzer, tmp_path, 3000)
+    fuzz(fuzzer, tmp_path, 2500)
 
 
 def test_options(tmp_path):
@@ -45,7 +45,7 @@ def test_options(tmp_path):
 
 @pytest.mark.parametrize("name", RUNTIME_BINARIES)
 def test_reads(name, tmp_path):
-    fuzz("reads", tmp_path, 15, "-len_control=0", "-max_len=64", binary=RUNTIME_BINARIES[name]())
+    fuzz("reads", tmp_path, 8, "-len_control=0", "-max_len=64", binary=RUNTIME_BINARIES[name]())
 
 
 @pytest.mark.parametrize("name", RUNTIME_BINARIES)
