@@ -6,6 +6,7 @@
 #include "binary/code.h"
 #include "binary/guards.h"
 #include "binary/usdt.h"
+#include "bpf/runtime_types.h"
 #include "runtime/plan.h"
 
 #define DEBUG_STATS 1
@@ -120,7 +121,7 @@ static bool note_use(void *context, const struct instruction *instruction)
 static void tie_to_frame(struct plan_site *site)
 {
 	site->program = "function_pause";
-	site->site.args[HT_ARG_PRIVATE] = operand_register(HT_STACK_POINTER);
+	site->site.args[HT_FUNCTION_ARG_FRAME] = operand_register(HT_STACK_POINTER);
 }
 
 struct exit_search {

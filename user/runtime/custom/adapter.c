@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* A plan for each --allocator and --pause-probes that a binary has. */
 #include "binary/exits.h"
+#include "bpf/runtime_types.h"
 #include "runtime/custom/names.h"
 #include "runtime/plan.h"
 
@@ -46,7 +47,7 @@ static void add_calls(struct plan *plan, const struct probe_name *function, cons
 {
 	g_autofree char *label = g_strconcat("return from ", function->name, NULL);
 	g_autoptr(GArray) exits = g_array_new(FALSE, FALSE, sizeof(struct exit));
-	struct ht_operand args[HT_ARG_PRIVATE + 1] = {0};
+	struct ht_operand args[HT_ARGS] = {0};
 
 	array_for_each(const struct probe_place, place, places) {
 		if (!exits_find(plan->binary, place->address, exits)) {
@@ -57,7 +58,9 @@ static void add_calls(struct plan *plan, const struct probe_name *function, cons
 			return;
 		}
 	}
-	args[HT_ARG_PRIVATE] = operand_register(HT_STACK_POINTER);
+	args[HT_FUNCTION_ARG_FRAME] = operand_register(HT_STACK_POINTER);
+	args[HT_FUNCTION_ARG_RETURN_ADDRESS] =
+		operand_load(args[HT_FUNCTION_ARG_FRAME], 0, sizeof(uint64_t));
 	array_for_each(const struct probe_place, place, places) {
 		plan_add_entry_site(plan, HT_ROLE_PAUSE_BEGIN, place->address, function->name, args,
 				    G_N_ELEMENTS(args))
@@ -69,7 +72,7 @@ static void add_calls(struct plan *plan, const struct probe_name *function, cons
 
 		site->program = "function_pause";
 		site->site.condition = exit->condition;
-		site->site.args[HT_ARG_PRIVATE] = args[HT_ARG_PRIVATE];
+		site->site.args[HT_FUNCTION_ARG_FRAME] = args[HT_FUNCTION_ARG_FRAME];
 	}
 }
 

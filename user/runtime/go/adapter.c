@@ -2,7 +2,7 @@
 /* Go: bytes from the runtime's counter, and pauses as the runtime times them. */
 #include "runtime/go/go.h"
 
-/* Earlier releases have no total of allocated bytes. */
+/* The sites rest on details of the runtime that are not known to hold in earlier releases. */
 #define OLDEST_RELEASE 19
 
 extern const struct adapter go_adapter;
