@@ -131,6 +131,21 @@ def test_every_exit_restores_the_terminal(terminal, ending, status):
     assert terminal.modes() == before
 
 
+def test_ctrl_c_leaves_the_status_to_a_command(terminal):
+    script = "trap 'sleep .2; exit 7' INT; while :; do sleep .05; echo noise; done"
+    terminal.heaptop("-i", "100ms", "--", "sh", "-c", script)
+    terminal.wait_for(r"\d+ sleep ", "q Quit")
+    terminal.press("C-c")
+    terminal.wait_for("ALLOC/s", "status 7")
+
+
+def test_it_ends_with_its_terminal_even_if_sighup_is_ignored(terminal):
+    target = Native.launch()
+    start_top(terminal, target.pid, before="trap '' HUP; </dev/null")
+    terminal.tmux("kill-session")
+    wait_until(lambda: breakpoints(target.pid) == 0, "heaptop to end")
+
+
 def test_suspending_frees_the_terminal_and_the_target(terminal):
     target, before = Native.launch(), terminal.modes()
     terminal.heaptop("-p", target.pid)
