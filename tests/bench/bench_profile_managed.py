@@ -68,21 +68,21 @@ def compiler(title, command, env):
 def go_compiler():
     program = e2e.runtime("go1.26", "bin/go")
     env = {"GOCACHE": str(scratch()), "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
-    subprocess.run([program, "build", "net/http"], env=os.environ | env, check=True)
+    subprocess.run([program, "build", "runtime"], env=os.environ | env, check=True)
     # A flag that is new each time keeps the cache from answering.
-    build = 'exec "$0" build -gcflags="net/http=-D$$$RANDOM" net/http'
-    compiler("Go 1.26 compiling net/http", ["bash", "-c", build, program], env)
+    build = 'exec "$0" build -gcflags="runtime=-D$$$RANDOM" runtime'
+    compiler("Go 1.26 compiling its runtime", ["bash", "-c", build, program], env)
 
 
 def csharp_compilers():
     folder = scratch()
     source = (e2e.ROOT / "tests/workloads/dotnet_sites/Sites.cs").read_text()
-    for number in range(300):
+    for number in range(100):
         (folder / f"{number}.cs").write_text(source.replace("Shop;", f"Shop{number};"))
     for version in 8, 10:
         [csc] = home(version).glob("sdk/*/Roslyn/bincore/csc.dll")
         references = home(version).glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")
-        compiler(f"csc on .NET {version}, 300 files",
+        compiler(f"csc on .NET {version}, 100 files",
                  [home(version) / "dotnet", csc, "-nologo", "-warn:0", "-target:library",
                   f"-out:{folder}/out.dll", *(f"-r:{path}" for path in references),
                   *folder.glob("*.cs")], DOTNET_DEFAULTS)

@@ -44,8 +44,9 @@ def attach(pid, *options):
 
 def managed(run):
     profile = run.profile()
-    print(profile.comments)
-    return profile.where(heap="coreclr")
+    samples = profile.where(heap="coreclr")
+    samples.comments = profile.comments
+    return samples
 
 
 # Before .NET 10 the runtime's samples are not random. docs/profiles-dotnet.md has the errors.
@@ -67,6 +68,7 @@ def test_equal_sites(version, order, tolerance):
     assert profile.bytes == pytest.approx(stat.report().heap(target.pid, "coreclr")["bytes"],
                                           rel=0.001)
     assert profile.within(NO_STACK).bytes < 0.02 * allocated
+    assert any("fixed steps" in note for note in profile.comments) == (version < 10)
 
 
 def test_seven_doubling_types():
@@ -91,7 +93,7 @@ def test_types_and_stacks(version):
     target = launch(version, DOTNET_TieredCompilation=0)
     target.ask("frameless 1")
     run = attach(target.pid)
-    for work in "types 400000", "frameless 20000", "precompiled 5000", "deep 200", "emitted 9000":
+    for work in "types 20", "frameless 20000", "precompiled 5000", "deep 200", "emitted 9000":
         target.ask(work)
     profile = managed(run)
 
@@ -205,6 +207,33 @@ def test_the_process_is_left_as_it_was(version, ending):
 
         wait_until(lambda: state_of(target.pid, folder) == before, f"{before}")
         target.finish()
+
+
+def test_sessions_end_by_their_next_event_if_the_guards_are_killed_too():
+    target = launch(10)
+    run = attach(target.pid)
+    target.ask("small 1000")
+    run.signal(signal.SIGSTOP)
+    for guard in children(run.pid):
+        os.kill(guard, signal.SIGKILL)
+    run.kill()
+
+    wait_until(lambda: target.ask("emitted 1000") and not sessions(target.pid), "their end")
+    target.finish()
+
+
+def test_a_process_that_is_frozen_throughout():
+    target = launch(10)
+    target.signal(signal.SIGSTOP)
+    run = Profiling("-d", "0.2", "-p", target.pid)
+    assert run.wait() == 0
+    target.signal(signal.SIGCONT)
+
+    later = attach(target.pid)
+    allocated = int(target.ask("small 4000"))
+    assert managed(later).of_type("Shop.Size64").bytes == pytest.approx(allocated, rel=0.02)
+    wait_until(lambda: not sessions(target.pid), "the end of every session")
+    target.finish()
 
 
 @pytest.mark.parametrize("version", [8, 10])

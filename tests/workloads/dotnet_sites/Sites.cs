@@ -58,12 +58,21 @@ static class Sites
     [MethodImpl(Apart)]
     static void Types()
     {
-        sink = new byte[100];
-        sink = new byte[10][];
-        sink = new byte[10][,];
-        sink = new Generic<int>();
-        sink = new Generic<int>[10];
-        sink = new Generic<int>[3, 3];
+        // In runs, which the ticks of .NET 8 and 9 cannot step over.
+        const int Run = 10000;
+
+        for (int i = 0; i < Run; i++)
+            sink = new byte[100];
+        for (int i = 0; i < Run; i++)
+            sink = new byte[10][];
+        for (int i = 0; i < Run; i++)
+            sink = new byte[10][,];
+        for (int i = 0; i < Run; i++)
+            sink = new Generic<int>();
+        for (int i = 0; i < Run; i++)
+            sink = new Generic<int>[10];
+        for (int i = 0; i < Run; i++)
+            sink = new Generic<int>[3, 3];
     }
 
     // Optimized, these three are too small to be given frame pointers.

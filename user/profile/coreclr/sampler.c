@@ -215,19 +215,32 @@ static const char *hindrance(const struct coreclr_process *clr)
 	return NULL;
 }
 
-static void coreclr_finish(void *state)
+static void add_notes(const struct coreclr_process *clr)
 {
-	struct coreclr_process *clr = state;
 	const struct sampling *sampling = clr->process->sampling;
 
-	end_sessions(clr);
-	if (hindrance(clr))
+	if (hindrance(clr)) {
 		profile_note(sampling->profile,
 			     "process %d, on %s, lacks managed stacks and types: %s",
 			     clr->process->pid, clr->facts.version, hindrance(clr));
-	else if (sampling->live)
+		return;
+	}
+	if (clr->facts.event->tick_argument)
+		profile_note(sampling->profile,
+			     "%s samples at fixed steps of 100 KB, so a strictly periodic loop can "
+			     "hide one site behind another; .NET 10 samples at random",
+			     clr->facts.version);
+	if (sampling->live)
 		profile_note(sampling->profile,
 			     "what a .NET heap still holds is unknown and left out");
+}
+
+static void coreclr_finish(void *state)
+{
+	struct coreclr_process *clr = state;
+
+	end_sessions(clr);
+	add_notes(clr);
 	if (clr->endpoint >= 0)
 		close(clr->endpoint);
 	backlog_free(clr->backlog);
