@@ -10,7 +10,7 @@ static __always_inline bool read_argument(struct pt_regs *ctx, const struct hit 
 
 	if (operand->base != HT_BASE_REGISTER || operand->loads)
 		return hit_arg(hit, arg, value);
-	*value = narrow(arch_register(ctx, operand->index), operand) + operand->offset[0];
+	*value = narrow(arch_argument_register(ctx, operand->index), operand) + operand->offset[0];
 	return true;
 }
 

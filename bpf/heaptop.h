@@ -8,7 +8,7 @@
 
 #define HT_MAX_PROCESSES 32768
 #define HT_MAX_LAST_RECORDS 65536
-#define HT_MAX_SITES 65536
+#define HT_MAX_SITES 16384
 #define HT_MAX_OPEN_PAUSES 32768
 #define HT_MAX_PAUSE_CELLS 131072
 #define HT_COMM_LENGTH 16
@@ -118,6 +118,9 @@ struct ht_site {
 	__u8 scope;
 	struct ht_operand args[HT_ARGS];
 };
+
+/* Site ids start at 1, and the first are for calibration. */
+#define HT_CALIBRATION_SITE(trap) (1 + (trap))
 
 /* The cookie of a probe. The slot keeps apart hits that were meant for another process. */
 #define HT_COOKIE(slot, site_id) ((__u64)(slot) << 32 | (site_id))
@@ -340,6 +343,7 @@ struct ht_pause_event {
 /* Fixed when the programs are loaded. */
 struct ht_config {
 	__u32 slots;
+	__u32 sites;
 	__u8 follow_all; /* every new process, and not only children of traced ones */
 	__u8 pause_events;
 	__u8 sampling;

@@ -65,6 +65,14 @@ struct {
 	__type(value, struct ht_process);
 } processes SEC(".maps") __weak;
 
+/* An array, because the verifier inlines its look-ups, and every hit makes one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, HT_MAX_SITES);
+	__type(key, __u32);
+	__type(value, struct ht_site);
+} sites SEC(".maps") __weak;
+
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
 	__uint(max_entries, HT_MAX_PROCESSES);
@@ -79,7 +87,6 @@ struct {
 } threads SEC(".maps") __weak;
 
 HASH_MAP(slots_by_pid, __u32, __u32, HT_MAX_PROCESSES);
-HASH_MAP(sites, __u32, struct ht_site, HT_MAX_SITES);
 HASH_MAP(counters, __u32, struct ht_counter, HT_MAX_PROCESSES);
 HASH_MAP(last_records, __u64, struct ht_thread_record, HT_MAX_LAST_RECORDS);
 HASH_MAP(open_pauses, struct ht_collector_key, struct ht_open_pause, HT_MAX_OPEN_PAUSES);

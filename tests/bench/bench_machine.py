@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from harness import bpftrace, e2e, goal, measure, private_copy, run, seconds
-from e2e import native
+from e2e import native, probes
 
 
 def peak_mb(pid):
@@ -54,7 +54,7 @@ def interrupt():
         return (time.perf_counter() - began) * 1000
 
     def traps_gone(_):
-        while native.breakpoints(target.pid):
+        while probes.breakpoints(target.pid):
             pass
 
     ms = measure("after SIGINT, on a busy target", "ms", {

@@ -15,6 +15,7 @@ from harness import (BUILD, NEW_NAMESPACE, Heaptop, Missing, Process, Report, St
                      wait_until, workload)
 from jvm import Jvm
 from native import Native, counts
+from probes import breakpoints
 
 MB = 1 << 20
 JOB = {"entry": "mixed", "count": 500, "min": 1, "max": 5000}
@@ -222,22 +223,10 @@ def test_comm_and_exclude(tmp_path):
         "a-name-longer-t", "jemalloc", "new-child", "old-child"])
 
 
-def is_armed(pid):
-    """A breakpoint gives the process a private copy of a page of code."""
-    executable = False
-    for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
-        words = line.split()
-        if not words[0].endswith(":"):
-            executable = "x" in words[1]
-        elif executable and words[0] == "Anonymous:" and int(words[1]):
-            return True
-    return False
-
-
 def test_only_what_is_reported_is_armed():
     wanted, excluded = Native.launch("tcmalloc"), Native.launch("glibc")
     stat = Stat("--exact", "--exclude", "glibc")
-    assert (is_armed(wanted.pid), is_armed(excluded.pid)) == (True, False)
+    assert breakpoints(wanted.pid) > 0 == breakpoints(excluded.pid)
     assert excluded.pid not in [process["pid"] for process in stat.report()["processes"]]
 
 

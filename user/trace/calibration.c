@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #define BATCHES 5
-/* Other sites count up from 1. */
-#define SITE_ID(trap) (UINT32_MAX - (trap))
 #define WORK_STEPS 200
 #define BLOCK_BYTES 64
 #define WARM_UP_CALLS 4
@@ -86,7 +84,7 @@ static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *
 		    enum ht_trap trap)
 {
 	uintptr_t address = (uintptr_t)probed[trap];
-	uint32_t id = SITE_ID(trap);
+	uint32_t id = HT_CALIBRATION_SITE(trap);
 	struct ht_site site = {
 		.role = HT_ROLE_ALLOCATION,
 		.trap = trap,

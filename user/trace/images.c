@@ -29,7 +29,8 @@ struct images {
 	struct kernel *kernel;
 	const struct plan_request *request;
 	GHashTable *by_id; /* GBytes of struct file_id -> struct cached_image */
-	uint32_t last_site_id;
+	uint32_t next_site_id;
+	GQueue free_site_ids;
 };
 
 static const char *program_for(const struct plan_site *site)
@@ -66,15 +67,23 @@ static enum ht_trap trap_at(const struct binary *binary, uint64_t address)
 	return code_writes(&instruction, HT_STACK_POINTER) ? HT_TRAP_PUSH : HT_TRAP_BRANCH;
 }
 
+/* 0 if none is left. */
+static uint32_t take_site_id(struct images *images)
+{
+	if (images->next_site_id < images->kernel->site_ids)
+		return images->next_site_id++;
+	return GPOINTER_TO_UINT(g_queue_pop_head(&images->free_site_ids));
+}
+
 static int load_site(struct images *images, struct loaded_plan *loaded,
 		     const struct plan_site *site)
 {
 	const struct binary *binary = loaded->plan->binary;
 	int program = kernel_program(images->kernel, program_for(site));
-	uint32_t id = ++images->last_site_id;
 	struct ht_site value = site->site;
 	uint64_t semaphore = 0;
 	uint64_t offset;
+	uint32_t id;
 	int error;
 
 	if (program < 0)
@@ -83,6 +92,9 @@ static int load_site(struct images *images, struct loaded_plan *loaded,
 	    !binary_file_offset(binary, value.address, &offset) ||
 	    (site->semaphore && !binary_file_offset(binary, site->semaphore, &semaphore)))
 		return -ENOEXEC;
+	id = take_site_id(images);
+	if (!id)
+		return -ENOSPC;
 	value.trap = trap_at(binary, value.address);
 	value.budgeted = site->budgeted;
 	value.heap = loaded->heap;
@@ -115,14 +127,11 @@ static void load_plan(struct images *images, struct image *image, struct plan *p
 	g_array_append_val(image->plans, loaded);
 }
 
-static void unload_sets(const struct kernel *kernel, GPtrArray *sets)
+static void unload_sets(struct images *images, GPtrArray *sets)
 {
 	list_for_each(struct probe_set, set, sets) {
-		array_for_each(uint64_t, site_id, set->site_ids) {
-			uint32_t key = *site_id;
-
-			bpf_map_delete_elem(kernel->sites, &key);
-		}
+		array_for_each(uint64_t, site_id, set->site_ids)
+			g_queue_push_tail(&images->free_site_ids, GSIZE_TO_POINTER(*site_id));
 	}
 	g_ptr_array_unref(sets);
 }
@@ -132,8 +141,8 @@ static void free_image(void *data)
 	struct cached_image *cached = data;
 
 	array_for_each(struct loaded_plan, loaded, cached->image.plans) {
-		unload_sets(cached->images->kernel, loaded->steady);
-		unload_sets(cached->images->kernel, loaded->budgeted);
+		unload_sets(cached->images, loaded->steady);
+		unload_sets(cached->images, loaded->budgeted);
 	}
 	g_array_unref(cached->image.plans);
 	g_clear_pointer(&cached->plans, g_ptr_array_unref);
@@ -167,6 +176,7 @@ struct images *images_new(struct kernel *kernel, const struct plan_request *requ
 
 	images->kernel = kernel;
 	images->request = request;
+	images->next_site_id = HT_CALIBRATION_SITE(HT_TRAPS);
 	images->by_id = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 					      (GDestroyNotify)g_bytes_unref, free_image);
 	return images;
@@ -175,6 +185,7 @@ struct images *images_new(struct kernel *kernel, const struct plan_request *requ
 void images_free(struct images *images)
 {
 	g_hash_table_unref(images->by_id);
+	g_queue_clear(&images->free_site_ids);
 	g_free(images);
 }
 

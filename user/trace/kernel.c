@@ -69,6 +69,7 @@ static void choose_programs(struct kernel *kernel, const struct ht_config *confi
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, follow_cgroups);
 	bpf_program__set_autoattach(skeleton->progs.switch_watch, false);
 	bpf_map__set_max_entries(skeleton->maps.processes, config->slots);
+	bpf_map__set_max_entries(skeleton->maps.sites, config->sites);
 	bpf_map__set_max_entries(skeleton->maps.free_slots, config->slots);
 }
 
@@ -122,6 +123,7 @@ const char *kernel_load(struct kernel *kernel, const struct ht_config *config, b
 		return "the kernel is too old: its BPF task iterators cannot select a process; use "
 		       "Linux 6.1 or later";
 	kernel->slots = config->slots;
+	kernel->site_ids = config->sites;
 	kernel->has_multi_links = links_probe_multi();
 	kernel->skeleton = heaptop_bpf__open();
 	if (!kernel->skeleton)

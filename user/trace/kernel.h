@@ -10,6 +10,7 @@ struct kernel {
 	struct bpf_object *object;
 	bool has_multi_links;
 	uint32_t slots;
+	uint32_t site_ids;
 	/* Shared with the running programs. */
 	struct ht_status *status;
 	struct ht_process *processes;

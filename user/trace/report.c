@@ -118,7 +118,8 @@ void report_gather(struct tracer *tracer, bool all)
 
 static const char *explain_silence(const struct target *target)
 {
-	if (target->ever_scanned && target->scanned_exec_count == target->exec_count)
+	if (target->ever_scanned && target->scanned_exec_count == target->exec_count &&
+	    !target->process->has_preload)
 		return plan_sentence(
 			"It has no known allocator or runtime; --allocator can name one.");
 	if (target->exited)

@@ -147,7 +147,7 @@ static void add(GArray *features, const char *name, bool required, const char *p
 
 static void probe_programs(GArray *features)
 {
-	const struct ht_config config = {.slots = 2};
+	const struct ht_config config = {.slots = 2, .sites = HT_CALIBRATION_SITE(HT_TRAPS)};
 	struct kernel kernel = {0};
 	GArray *links = links_new();
 	const char *problem = kernel_load(&kernel, &config, true);

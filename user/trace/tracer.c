@@ -11,7 +11,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* The table is resident in full, so a run on a few processes takes a smaller one. */
+/* These tables are resident in full, so a run on a few processes takes smaller ones. */
+#define SITES_FOR_NAMED 4096
 #define SLOTS_FOR_NAMED 8192
 
 static void on_command_held(void *context, pid_t pid, bool last_time)
@@ -64,6 +65,7 @@ static int load(struct tracer *tracer)
 	bool follow_all = discovery_follows_all(&options->selection);
 	struct ht_config config = {
 		.slots = follow_all ? HT_MAX_PROCESSES : SLOTS_FOR_NAMED,
+		.sites = follow_all ? HT_MAX_SITES : SITES_FOR_NAMED,
 		.follow_all = follow_all,
 		.pause_events = options->observer.pause != NULL,
 		.sampling = options->request.samplers != NULL,

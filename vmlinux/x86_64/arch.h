@@ -38,6 +38,18 @@ static __always_inline __u64 arch_register(const struct pt_regs *regs, __u32 reg
 	return value;
 }
 
+/* Spares the helper call for the registers that sizes are usually in. `ctx` is a program's own. */
+static __always_inline __u64 arch_argument_register(const struct pt_regs *ctx, __u32 reg)
+{
+	__u64 first = ctx->di;
+	__u64 second = ctx->si;
+
+	/* Or the compiler would pick an address and then load, which the verifier refuses. */
+	barrier_var(first);
+	barrier_var(second);
+	return reg == HT_RDI ? first : reg == HT_RSI ? second : arch_register(ctx, reg);
+}
+
 /* Condition codes come in pairs: an odd one is the opposite of the even one before it. */
 static __always_inline bool arch_condition_holds(const struct pt_regs *regs, __u8 condition)
 {
