@@ -3,10 +3,8 @@
  * HotSpot's allocations that leave the fast path. Each gives a small record. Some also copy the
  * stack, and some the objects allocated since the last one, for user space to walk.
  */
-#include "bpf/sample_hotspot_types.h"
-#include "bpf/sample_ring.h"
+#include "bpf/sample_hotspot.h"
 
-#define STACK_PIECE (2 << 10)
 #define SPAN_PIECE (16 << 10)
 #define MAX_ODDS_LOG2 24
 /* What a copy costs beyond its bytes, in bytes. */
@@ -25,32 +23,6 @@ struct copy_rule {
 #define DEBT_FOR(bytes_per_second) ((bytes_per_second)*2 * HT_PACE_HALF_LIFE_NS / 1000000000)
 #define STACK_RULE ((struct copy_rule){DEBT_FOR(20 << 20), 8})
 #define SPAN_RULE ((struct copy_rule){DEBT_FOR(16 << 20), 4})
-
-/* A thread just after an event. */
-struct position {
-	__u64 thread; /* a native thread gets a new JavaThread each time that it attaches */
-	__u64 counter;
-	__u64 start, top, end;
-	__u32 collections;
-	__u32 kind;
-};
-
-HASH_MAP(sample_jvms, __u32, struct ht_jvm, HT_MAX_PROCESSES);
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct position);
-} sample_jvm_positions SEC(".maps");
-
-static __always_inline __u64 word_of(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
 
 static __always_inline __u32 hash_of(__u64 value)
 {
@@ -84,59 +56,19 @@ static __always_inline bool choose(struct ht_copy_pace *pace, struct copy_rule r
 	return true;
 }
 
-/* `piece` and `limit` must be constants. What cannot be read arrives as zeros. */
-static __always_inline void send_copy(const struct ht_jvm_record *record, __u64 address,
-				      __u32 piece, __u32 limit)
-{
-	__u64 bytes = record->copied;
-	struct ht_jvm_record *head;
-	struct bpf_dynptr out;
-
-	bpf_ringbuf_reserve_dynptr(&sample_ring,
-				   sizeof(*record) + (bytes + piece - 1) / piece * piece, 0, &out);
-	head = bpf_dynptr_data(&out, 0, sizeof(*head));
-	if (!head) {
-		bpf_ringbuf_discard_dynptr(&out, SAMPLE_SUBMIT_FLAGS);
-		sample_count_lost();
-		return;
-	}
-	*head = *record;
-	for (__u64 offset = 0; offset < limit; offset += piece) {
-		void *to = bpf_dynptr_data(&out, sizeof(*head) + offset, piece);
-		__u64 rest = *(volatile __u32 *)&head->copied - offset;
-
-		if (!to)
-			break;
-		barrier_var(rest);
-		if (rest < piece) {
-			bpf_probe_read_user(to, rest, (void *)(address + offset));
-			break;
-		}
-		bpf_probe_read_user(to, piece, (void *)(address + offset));
-	}
-	bpf_ringbuf_submit_dynptr(&out, SAMPLE_SUBMIT_FLAGS);
-}
-
 /* This and the next are global functions, so that each is verified once. */
-__noinline int sample_jvm_event(struct ht_jvm_record *record, const struct ht_jvm_layout *layout,
-				struct ht_copy_pace *pace, const struct position *now)
+__noinline int sample_jvm_event(struct ht_jvm_record *record, struct ht_jvm *jvm, __u32 kind)
 {
-	__u64 start, bytes;
+	__u64 bytes;
 
-	if (!record || !layout || !pace || !now)
+	if (!record || !jvm)
 		return 0;
-	record->sp = word_of(now->thread + layout->last_sp);
-	start = record->sp - sizeof(__u64);
-	bytes = record->sp ? word_of(now->thread + layout->stack_base) - start : 0;
-	bytes = bytes < HT_JVM_MAX_STACK ? bytes : HT_JVM_MAX_STACK;
-	if (!choose(pace, STACK_RULE, now->kind + record->collected, bytes, record) || !bytes) {
+	read_anchor(record, &jvm->layout);
+	bytes = stack_bytes(record, &jvm->layout);
+	if (bytes && choose(&jvm->stacks, STACK_RULE, kind, bytes, record))
+		send_stack(record, bytes);
+	else
 		sample_output(record, sizeof(*record));
-		return 0;
-	}
-	record->copied = bytes;
-	record->fp = word_of(now->thread + layout->last_fp);
-	record->pc = word_of(now->thread + layout->last_pc);
-	send_copy(record, start, STACK_PIECE, HT_JVM_MAX_STACK);
 	return 0;
 }
 
@@ -220,7 +152,8 @@ int sample_jvm_allocation(struct pt_regs *ctx)
 	locate(&hit, &jvm->layout, last, record.size, &now);
 	if (now.thread == last->thread)
 		measure_span(last, &now, &record);
-	sample_jvm_event(&record, &jvm->layout, &jvm->stacks, &now);
+	record.thread = now.thread;
+	sample_jvm_event(&record, jvm, now.kind);
 	if (record.span_bytes && !record.collected)
 		sample_jvm_span(&record, &jvm->spans, now.kind);
 	*last = now;

@@ -53,19 +53,24 @@ struct ht_jvm {
 };
 
 enum ht_jvm_record_type {
-	HT_JVM_EVENT, /* one for each event; its copy, if any, is of the stack */
-	HT_JVM_SPAN,  /* follows its event, with a copy of the start of the span */
+	HT_JVM_EVENT,	/* one for each event; its copy, if any, is of the stack */
+	HT_JVM_SPAN,	/* follows its event, with a copy of the start of the span */
+	HT_JVM_GLIMPSE, /* an allocation that a watchpoint saw; its copy is of the stack */
 };
 
 /* An event is an allocation that did not fit the TLAB. Its span is what did, since the last one. */
 struct ht_jvm_record {
 	struct ht_sample header;
+	__u64 thread;
 	__u64 klass;
 	__u64 size;
 	__u64 span_bytes;
 	__u64 silent_bytes; /* allocated since the last event, but not in the span */
 	__u64 span_start;
 	__u64 sp, fp, pc; /* of the last Java frame; the copy starts one word below sp */
+	/* In a glimpse: the interpreter's place, and the start of the previous glimpse's object. */
+	__u64 bytecode;
+	__u64 previous_object[3];
 	__u32 collections;
 	__u32 copied;
 	__u8 type;
@@ -73,7 +78,9 @@ struct ht_jvm_record {
 	__u8 repeats;	 /* the last event had the same class and size class */
 	__u8 collected;	 /* there has been a collection since the last event */
 	__u8 fills_tlab; /* the span runs to the TLAB's very end, so its last object is a filler */
-	__u8 unused[3];
+	__u8 in_java;	 /* a glimpse's pc is in the middle of Java code, and no return address */
+	__u8 in_eden;	 /* a glimpse's object went past the TLAB */
+	__u8 unused;
 	__u8 copy[];
 };
 

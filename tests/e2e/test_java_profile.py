@@ -30,10 +30,11 @@ def mixes(sites, megabytes, orders=ORDERS):
             for name in sites for order in orders}
 
 
-def assert_shares(results, ways=("type", "method")):
+def assert_shares(results):
     for name, (truth, samples) in results.items():
-        for by in ways:
+        for by in ["type", "method"]:
             errors = share_errors(truth, samples, by)
+            print(f"{name}, by {by}: {max(map(abs, errors)):.2f} points")
             assert max(map(abs, errors)) <= 2, f"{name}, by {by}: {errors} in {samples}"
 
 
@@ -41,16 +42,14 @@ def assert_types(results):
     for name, (truth, samples) in results.items():
         for site in truth:
             found = samples.of_type(site["type"])
+            print(f"{name}, {site['type']}: {100 * (found.bytes / site['bytes'] - 1):.2f}%")
             assert (found.bytes, found.objects) == \
                 pytest.approx((site["bytes"], site["objects"]), rel=0.05), f"{name}: {site}"
 
 
 @pytest.mark.parametrize("setting", chosen_settings(), ids=str)
 def test_two_sites_with_equal_bytes(setting):
-    # JDK 8's interpreter keeps instances out of sight with its default collector: see below.
-    hidden = {"types"} if setting[:2] == (8, "interpreted") else set()
-    pairs = {name: sites for name, sites in PAIRS.items() if name not in hidden}
-    assert_shares(Sites.with_setting(setting).profile(mixes(pairs, setting.megabytes)))
+    assert_shares(Sites.with_setting(setting).profile(mixes(PAIRS, setting.megabytes)))
 
 
 @pytest.mark.parametrize("setting", [setting for setting in chosen_settings()
@@ -87,9 +86,19 @@ def test_totals_agree_with_stat():
         assert samples.bytes == pytest.approx(counted[thread], rel=0.02)
 
 
-def test_jdk8_interpreter_instances_are_found_when_they_fill_eden():
-    target = Sites(8, "-Xint", "-XX:+UseParallelGC", "-Xmn4m")
-    assert_shares(target.profile(mixes({"types": PAIRS["types"]}, 64, ["phased"])))
+@pytest.mark.parametrize("jdk, flags", [
+    (8, "-XX:-TieredCompilation"), (21, "-XX:TieredStopAtLevel=1"), (25, "-Xint"),
+    (25, "-XX:-TieredCompilation"),
+])
+def test_a_site_without_events_gets_its_stack(jdk, flags):
+    """A TLAB that starts with the large object runs out in the middle of another large one."""
+    target = Sites(jdk, "-XX:+UseSerialGC", "-Xmn64m", "-XX:-ResizeTLAB", "-XX:TLABSize=960k",
+                   "-XX:TLABRefillWasteFraction=1", "-Xbatch", flags)
+    megabytes = 256 if flags == "-Xint" else 2048
+    results = target.profile({"locked": f"mix interleaved {megabytes} small:32:4096 bytes:131072:1"})
+    assert_shares(results)
+    assert results["locked"][1].of_type("Sites$Small").largest().functions[:3] == \
+        ["Sites.small", "Sites.make", "Sites$Share.make"]
 
 
 def test_bytes_without_events_have_no_stack():

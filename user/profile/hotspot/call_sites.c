@@ -6,9 +6,8 @@
 
 #include <string.h>
 
-/* From HotSpot's heap.cpp and compilerDefinitions.hpp. */
+/* From HotSpot's heap.cpp. */
 #define FREE_SEGMENT 0xff
-#define LAST_C1_TIER 3
 
 #define MAX_SEGMENT_HOPS 4096
 #define MAX_FRAME_WORDS (HT_JVM_MAX_STACK / sizeof(void *))
@@ -132,9 +131,6 @@ static bool read_scopes(struct jvm *jvm, uint64_t pc, struct jvm_call_site *site
 
 static bool read_nmethod(struct jvm *jvm, uint64_t pc, struct jvm_call_site *site)
 {
-	uint64_t tier = jvm_field(jvm, site->blob, JVM_NMETHOD_TIER, 1);
-
-	site->by_c1 = tier && tier <= LAST_C1_TIER;
 	site->original_pc_offset = int_field(jvm, site->blob, JVM_NMETHOD_ORIGINAL_PC);
 	jvm_guard(jvm, &site->entry, site->blob + jvm->layout.at[JVM_NMETHOD_ID]);
 	if (!read_scopes(jvm, pc, site))

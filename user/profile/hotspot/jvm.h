@@ -91,6 +91,9 @@ struct span_part {
 /* What a span, or its start, holds, as struct span_part, or NULL if it is not a row of objects. */
 GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record);
 
+/* The class of the object that a glimpse shows the start of, if it has this `size`, or NULL. */
+const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size);
+
 /* ---- methods.c ---- */
 
 /* The frame of a Method at a bytecode index, which is negative if unknown, or NULL. */
@@ -106,7 +109,6 @@ struct jvm_call_site {
 	uint64_t blob;
 	uint32_t frame_bytes;
 	uint32_t original_pc_offset; /* where deoptimization saves the return address */
-	bool by_c1;
 	bool has_scope; /* otherwise a compiled method has only its own frame, without a line */
 	unsigned depth; /* 0 in a stub */
 	const struct frame *frames[]; /* innermost first */
@@ -114,14 +116,15 @@ struct jvm_call_site {
 
 const struct jvm_call_site *jvm_call_site(struct jvm *jvm, uint64_t pc);
 
+/* ---- slow_path.c ---- */
+
+/*
+ * `pc` is in compiled code, just after an allocation has moved the TLAB's top. Returns the address
+ * to which that allocation's call of the JVM would return, had the TLAB been full, or 0.
+ */
+uint64_t jvm_slow_path_return(const struct jvm *jvm, uint64_t pc);
+
 /* ---- stacks.c ---- */
 
-enum jvm_tier {
-	JVM_TIER_OTHER,
-	JVM_TIER_INTERPRETER,
-	JVM_TIER_C1,
-};
-
-/* The stack in an event's copy, or NULL, and what ran its innermost frame. */
-const struct stack *jvm_unwind(struct jvm *jvm, const struct ht_jvm_record *record,
-			       enum jvm_tier *tier);
+/* The stack in the copy of an event or glimpse, or NULL. */
+const struct stack *jvm_unwind(struct jvm *jvm, const struct ht_jvm_record *record);

@@ -87,7 +87,6 @@ static const struct {
 	{JVM_NMETHOD_METHOD, "nmethod", "_method"},
 	{JVM_NMETHOD_METHOD, "CompiledMethod", "_method"},
 	{JVM_NMETHOD_ID, "nmethod", "_compile_id"},
-	{JVM_NMETHOD_TIER, "nmethod", "_comp_level"},
 	{JVM_NMETHOD_ORIGINAL_PC, "nmethod", "_orig_pc_offset"},
 	{JVM_NMETHOD_PCS_OFFSET, "nmethod", "_scopes_pcs_offset"},
 	{JVM_NMETHOD_IMMUTABLE_DATA, "nmethod", "_immutable_data"},
@@ -153,6 +152,8 @@ static void read_flags(pid_t pid, struct jvm_layout *layout)
 		size_t size;
 	} wanted[] = {
 		{"UseTLAB", &layout->uses_tlabs, sizeof(bool)},
+		{"UseCompiler", &layout->uses_compiler, sizeof(bool)},
+		{"UseG1GC", &layout->uses_g1, sizeof(bool)},
 		{"UseCompressedClassPointers", &layout->compressed_classes, sizeof(bool)},
 		{"UseCompactObjectHeaders", &layout->compact_headers, sizeof(bool)},
 		{"ObjectAlignmentInBytes", &layout->alignment, sizeof(layout->alignment)},

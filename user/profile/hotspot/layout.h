@@ -61,7 +61,6 @@ enum jvm_field {
 	JVM_BLOB_FRAME_WORDS,
 	JVM_NMETHOD_METHOD,
 	JVM_NMETHOD_ID,
-	JVM_NMETHOD_TIER,
 	JVM_NMETHOD_ORIGINAL_PC,
 	JVM_NMETHOD_PCS_OFFSET,
 	JVM_PC_SIZE,
@@ -103,6 +102,8 @@ struct jvm_layout {
 	struct ht_jvm_layout for_bpf;
 	/* Objects. */
 	bool uses_tlabs;
+	bool uses_compiler;
+	bool uses_g1;
 	bool compressed_classes;
 	bool compact_headers;
 	uint32_t alignment;

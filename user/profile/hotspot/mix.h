@@ -14,18 +14,24 @@ struct mix *mix_new(void);
 /* `type` is from profile_text(), or NULL if unknown. Call this for every event. */
 void mix_add_event(struct mix *mix, const struct ht_jvm_record *record, const char *type);
 
-/* What an event says about the bytes that JDK 8 allocates without events. */
-enum witness {
-	WITNESS_NONE,
-	WITNESS_OF_SITE,    /* some of them were allocated at this stack */
-	WITNESS_OF_UNKNOWN, /* some of them were allocated by code that gives no fair sample */
-};
-
 void mix_add_stack(struct mix *mix, const struct ht_jvm_record *record, const char *type,
-		   const struct stack *stack, enum witness witness);
+		   const struct stack *stack);
 /* `parts` are struct span_part. */
 void mix_add_span(struct mix *mix, const struct ht_jvm_record *record, const char *type,
 		  const GArray *parts);
+
+/* Whether a good part of this span is of a kind for which its thread has no stack. */
+bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const GArray *parts);
+
+struct glimpse {
+	uint32_t tid;
+	const char *type;
+	uint64_t size;
+	const struct stack *stack;
+	bool silent; /* it is a fair sample of the thread's silent bytes */
+};
+
+void mix_add_glimpse(struct mix *mix, const struct glimpse *glimpse);
 
 /* Adds the estimates to `profile`, frees the mix, and returns the silent bytes left unexplained. */
 double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id);

@@ -3,6 +3,7 @@
 #include "profile/sampler.h"
 
 #include "profile/hotspot/mix.h"
+#include "profile/hotspot/watch.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -40,6 +41,8 @@ struct sampled_jvm {
 	const char *refusal;
 	struct jvm jvm;
 	struct mix *mix;
+	struct watch watch;
+	struct glimpse last_glimpse;
 };
 
 static void add_site(struct plan *plan, const struct event *event, uint64_t address)
@@ -103,60 +106,85 @@ static void *attach(const struct sampled_process *process, const struct instance
 
 	*sampled = (struct sampled_jvm){process, binding->refusal, .mix = mix_new()};
 	jvm_init(&sampled->jvm, instance->pid, &binding->layout, process->sampling->profile);
+	watch_init(&sampled->watch, process, &binding->layout.for_bpf);
 	if (!sampled->refusal && bpf_map_update_elem(map, &process->slot, &for_bpf, BPF_ANY))
 		sampled->refusal = g_strerror(errno);
 	return sampled;
 }
 
-/*
- * With the Serial and Parallel collectors, JDK 8's interpreter puts instances straight into eden
- * when the TLAB is full, and C1's code refills TLABs by itself. Both give an event once eden is
- * full.
- */
-static enum witness witness_of(const struct jvm *jvm, const struct ht_jvm_record *record,
-			       bool is_instance, enum jvm_tier tier)
+/* An object gets its header only after the trap, so each glimpse waits for the next one. */
+static void decode_glimpse(struct sampled_jvm *sampled, const struct ht_jvm_record *record)
 {
-	if (jvm->layout.version > 8 || !record->collected)
-		return WITNESS_NONE;
-	if (tier == JVM_TIER_C1)
-		return WITNESS_OF_UNKNOWN;
-	return tier == JVM_TIER_INTERPRETER && is_instance ? WITNESS_OF_SITE : WITNESS_NONE;
+	struct glimpse *last = &sampled->last_glimpse;
+
+	if (last->stack && last->tid == record->header.tid) {
+		last->type = jvm_previous_type(&sampled->jvm, record, last->size);
+		if (last->type)
+			mix_add_glimpse(sampled->mix, last);
+	}
+	*last = (struct glimpse){
+		.tid = record->header.tid,
+		.size = record->size,
+		.stack = jvm_unwind(&sampled->jvm, record),
+		.silent = record->in_eden && record->in_java,
+	};
+}
+
+static void decode_span(struct sampled_jvm *sampled, const struct ht_jvm_record *record,
+			const char *type)
+{
+	g_autoptr(GArray) parts = jvm_walk_span(&sampled->jvm, record);
+
+	if (!parts)
+		return;
+	mix_add_span(sampled->mix, record, type, parts);
+	if (mix_lacks_stack(sampled->mix, record, parts))
+		watch_tlab(&sampled->watch, record);
+}
+
+/* JDK 8's interpreter then puts instances straight into eden once a TLAB is full, with no event. */
+static bool interprets_into_eden(const struct jvm_layout *layout)
+{
+	return layout->version == 8 && !layout->uses_compiler && !layout->uses_g1;
+}
+
+static void decode_event(struct sampled_jvm *sampled, const struct ht_jvm_record *record,
+			 const char *type)
+{
+	mix_add_event(sampled->mix, record, type);
+	if (record->copied)
+		mix_add_stack(sampled->mix, record, type, jvm_unwind(&sampled->jvm, record));
+	if (interprets_into_eden(&sampled->jvm.layout))
+		watch_eden(&sampled->watch, record);
 }
 
 static void decode(void *state, const struct ht_sample *header, size_t size)
 {
 	const struct ht_jvm_record *record = (const void *)header;
 	struct sampled_jvm *sampled = state;
-	struct jvm *jvm = &sampled->jvm;
 	const struct jvm_class *class;
-	const struct stack *stack;
-	enum jvm_tier tier;
-	const char *type;
-	bool is_instance;
 
 	if (sampled->refusal || size < sizeof(*record) || record->copied > size - sizeof(*record) ||
-	    !record->size || MAX(record->size, record->span_bytes) > HT_MAX_REQUEST ||
-	    record->silent_bytes > HT_MAX_REQUEST)
+	    !record->size || record->size > HT_MAX_REQUEST ||
+	    (record->span_bytes | record->silent_bytes) > HT_MAX_REQUEST)
 		return;
-	jvm->record_ns = header->time_ns;
-	class = jvm_class(jvm, record->klass);
-	type = class ? class->name : NULL;
-	is_instance = class && class->layout_helper > 0;
-	if (record->type == HT_JVM_SPAN) {
-		g_autoptr(GArray) parts = jvm_walk_span(jvm, record);
-
-		if (parts)
-			mix_add_span(sampled->mix, record, type, parts);
-		else
-			say_debug("discarded a span of %llu bytes", record->span_bytes);
+	sampled->jvm.record_ns = header->time_ns;
+	if (record->type == HT_JVM_GLIMPSE) {
+		decode_glimpse(sampled, record);
 		return;
 	}
-	mix_add_event(sampled->mix, record, type);
-	if (!record->copied)
-		return;
-	stack = jvm_unwind(jvm, record, &tier);
-	mix_add_stack(sampled->mix, record, type, stack,
-		      witness_of(jvm, record, is_instance, tier));
+	class = jvm_class(&sampled->jvm, record->klass);
+	if (record->type == HT_JVM_SPAN)
+		decode_span(sampled, record, class ? class->name : NULL);
+	else
+		decode_event(sampled, record, class ? class->name : NULL);
+}
+
+static void poll_watch(void *state)
+{
+	struct sampled_jvm *sampled = state;
+
+	watch_poll(&sampled->watch);
 }
 
 static void finish(void *state)
@@ -178,6 +206,12 @@ static void finish(void *state)
 			     "collectors, JDK 8 reports little of what it allocates before its "
 			     "optimizing compiler has run",
 			     process->pid);
+	if (sampled->watch.error)
+		profile_note(profile,
+			     "some Java types may lack a stack, as no watchpoint could be "
+			     "set: %s",
+			     g_strerror(-sampled->watch.error));
+	watch_clear(&sampled->watch);
 	jvm_clear(&sampled->jvm);
 	g_free(sampled);
 }
@@ -192,6 +226,7 @@ const struct sampler hotspot_sampler = {
 	.adapter = &adapter,
 	.kind = HT_SAMPLE_HOTSPOT,
 	.attach = attach,
+	.poll = poll_watch,
 	.decode = decode,
 	.finish = finish,
 };

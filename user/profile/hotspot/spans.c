@@ -37,7 +37,6 @@ struct walk {
 	uint64_t start;
 	uint64_t end;
 	uint8_t *window;
-	uint64_t length_offset; /* in an array; the header of an instance ends here */
 	GArray *parts;
 	struct slot slots[1 << SLOTS_LOG2];
 };
@@ -59,6 +58,16 @@ static void move_window(struct walk *walk, uint64_t offset)
 	walk->end =
 		offset + memory_read_some(walk->jvm->pid, walk->record->span_start + offset,
 					  walk->window, MIN(walk->reach - offset, WINDOW_BYTES));
+}
+
+/* Where an array has its length, and the header of an instance ends. */
+static uint64_t length_offset(const struct walk *walk)
+{
+	const struct jvm_layout *layout = &walk->jvm->layout;
+
+	if (layout->compact_headers)
+		return MARK_BYTES;
+	return MARK_BYTES + (layout->compressed_classes ? sizeof(uint32_t) : sizeof(uint64_t));
 }
 
 static uint64_t klass_at(const struct walk *walk, uint64_t offset)
@@ -104,7 +113,7 @@ static uint64_t object_size(const struct walk *walk, const struct slot *slot, ui
 	uint64_t size = helper & ~LAYOUT_SLOW_PATH_BIT;
 
 	if (slot->layout_helper < 0) {
-		size = number_at(walk, offset + walk->length_offset, sizeof(uint32_t));
+		size = number_at(walk, offset + length_offset(walk), sizeof(uint32_t));
 		size <<= helper & LAYOUT_ELEMENT_LOG2_MASK;
 		size += helper >> LAYOUT_HEADER_SHIFT & LAYOUT_HEADER_MASK;
 	} else if (slot->is_mirror) {
@@ -119,7 +128,7 @@ static uint64_t count_objects(struct walk *walk, uint64_t limit, bool *overran)
 {
 	uint64_t offset = 0;
 
-	while (offset + walk->length_offset <= walk->reach) {
+	while (offset + length_offset(walk) <= walk->reach) {
 		struct slot *slot;
 		uint64_t size;
 
@@ -144,8 +153,6 @@ static uint64_t count_objects(struct walk *walk, uint64_t limit, bool *overran)
 
 static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, uint64_t reach)
 {
-	const struct jvm_layout *layout = &jvm->layout;
-	size_t klass_bytes = layout->compressed_classes ? sizeof(uint32_t) : sizeof(uint64_t);
 	g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct span_part));
 	g_autofree uint8_t *window = g_malloc(WINDOW_BYTES);
 	struct walk walk = {
@@ -155,7 +162,6 @@ static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, ui
 		.reach = reach,
 		.end = record->copied,
 		.window = window,
-		.length_offset = MARK_BYTES + (layout->compact_headers ? 0 : klass_bytes),
 		.parts = parts,
 	};
 	bool whole = reach == record->span_bytes;
@@ -164,7 +170,7 @@ static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, ui
 	struct span_part silent = {.bytes = whole ? record->span_bytes - end : 0};
 
 	/* Only JDK 8 can have counted bytes that it put elsewhere, and left a filler for here. */
-	if (!overran || (silent.bytes && layout->version > 8))
+	if (!overran || (silent.bytes && jvm->layout.version > 8))
 		return NULL;
 	for (size_t i = 0; i < G_N_ELEMENTS(walk.slots); i++)
 		flush(&walk, &walk.slots[i].part);
@@ -190,4 +196,16 @@ GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
 			return g_steal_pointer(&parts);
 	}
 	return walk_span(jvm, record, record->copied);
+}
+
+const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size)
+{
+	struct walk walk = {
+		.jvm = jvm,
+		.bytes = (const uint8_t *)glimpse->previous_object,
+		.end = sizeof(glimpse->previous_object),
+	};
+	const struct slot *slot = slot_of(&walk, klass_at(&walk, 0));
+
+	return slot && object_size(&walk, slot, 0) == size ? slot->part.type : NULL;
 }

@@ -27,7 +27,6 @@ struct unwinding {
 	struct jvm *jvm;
 	const struct ht_jvm_record *record;
 	uint64_t sp, fp, pc;
-	enum jvm_tier tier;
 	unsigned depth;
 	const struct frame *frames[MAX_FRAMES];
 };
@@ -44,12 +43,10 @@ static uint64_t word_at(const struct unwinding *state, uint64_t base, int64_t wo
 	return word;
 }
 
-static bool push(struct unwinding *state, const struct frame *frame, enum jvm_tier tier)
+static bool push(struct unwinding *state, const struct frame *frame)
 {
 	if (!frame || state->depth == MAX_FRAMES)
 		return false;
-	if (!state->depth)
-		state->tier = tier;
 	state->frames[state->depth++] = frame;
 	return true;
 }
@@ -71,8 +68,10 @@ static enum step step_interpreted(struct unwinding *state)
 				    jvm->layout.version == 8 ? INTERPRETER_BYTECODE_JDK8
 							     : INTERPRETER_BYTECODE);
 
-	if (!push(state, jvm_method_frame(jvm, method, jvm_bytecode_index(jvm, method, bytecode)),
-		  JVM_TIER_INTERPRETER))
+	/* The innermost frame has saved its place only if it has made a call. */
+	if (!state->depth && state->record->in_java)
+		bytecode = state->record->bytecode;
+	if (!push(state, jvm_method_frame(jvm, method, jvm_bytecode_index(jvm, method, bytecode))))
 		return STEP_LOST;
 	return leave(state, state->fp, word_at(state, state->fp, INTERPRETER_SENDER_SP));
 }
@@ -98,7 +97,7 @@ static enum step step_compiled(struct unwinding *state)
 	if (!site)
 		return STEP_LOST;
 	for (unsigned i = 0; i < site->depth; i++) {
-		if (!push(state, site->frames[i], site->by_c1 ? JVM_TIER_C1 : JVM_TIER_OTHER))
+		if (!push(state, site->frames[i]))
 			return STEP_LOST;
 	}
 	sp = state->sp + site->frame_bytes;
@@ -127,8 +126,22 @@ static enum step step_entry(struct unwinding *state)
 	return state->sp ? STEP_ON : STEP_DONE;
 }
 
-const struct stack *jvm_unwind(struct jvm *jvm, const struct ht_jvm_record *record,
-			       enum jvm_tier *tier)
+static bool is_interpreted(const struct unwinding *state)
+{
+	return state->pc - state->jvm->interpreter < state->jvm->interpreter_size;
+}
+
+/* Compiled code describes only its calls, so a glimpse goes by the one on its slow path. */
+static bool move_to_call(struct unwinding *state)
+{
+	const struct jvm_call_site *site;
+
+	state->pc = jvm_slow_path_return(state->jvm, state->pc);
+	site = jvm_call_site(state->jvm, state->pc);
+	return site && site->has_scope;
+}
+
+const struct stack *jvm_unwind(struct jvm *jvm, const struct ht_jvm_record *record)
 {
 	struct unwinding state = {.jvm = jvm, .record = record};
 	enum step step = STEP_ON;
@@ -140,14 +153,15 @@ const struct stack *jvm_unwind(struct jvm *jvm, const struct ht_jvm_record *reco
 			jvm_field(jvm, jvm->layout.interpreter, JVM_QUEUE_LIMIT, sizeof(int));
 	}
 	start_at(&state, record->sp, record->fp, record->pc);
+	if (record->in_java && !is_interpreted(&state) && !move_to_call(&state))
+		return NULL;
 	for (unsigned steps = 0; step == STEP_ON && steps < 2 * MAX_FRAMES; steps++) {
 		if (state.pc == jvm->layout.call_stub_return)
 			step = step_entry(&state);
-		else if (state.pc - jvm->interpreter < jvm->interpreter_size)
+		else if (is_interpreted(&state))
 			step = step_interpreted(&state);
 		else
 			step = step_compiled(&state);
 	}
-	*tier = state.tier;
 	return profile_stack(jvm->profile, state.frames, state.depth, step != STEP_DONE);
 }

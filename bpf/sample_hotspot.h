@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the programs that sample HotSpot share. */
+#pragma once
+
+#include "bpf/sample_hotspot_types.h"
+#include "bpf/sample_ring.h"
+
+#define STACK_PIECE (2 << 10)
+
+/* A thread just after an event. */
+struct position {
+	__u64 thread; /* a native thread gets a new JavaThread each time that it attaches */
+	__u64 counter;
+	__u64 start, top, end;
+	__u32 collections;
+	__u32 kind;
+};
+
+HASH_MAP(sample_jvms, __u32, struct ht_jvm, HT_MAX_PROCESSES);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct position);
+} sample_jvm_positions SEC(".maps") __weak;
+
+static __always_inline __u64 word_of(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* `piece` and `limit` must be constants. What cannot be read arrives as zeros. */
+static __always_inline void send_copy(const struct ht_jvm_record *record, __u64 address,
+				      __u32 piece, __u32 limit)
+{
+	__u64 bytes = record->copied;
+	struct ht_jvm_record *head;
+	struct bpf_dynptr out;
+
+	bpf_ringbuf_reserve_dynptr(&sample_ring,
+				   sizeof(*record) + (bytes + piece - 1) / piece * piece, 0, &out);
+	head = bpf_dynptr_data(&out, 0, sizeof(*head));
+	if (!head) {
+		bpf_ringbuf_discard_dynptr(&out, SAMPLE_SUBMIT_FLAGS);
+		sample_count_lost();
+		return;
+	}
+	*head = *record;
+	for (__u64 offset = 0; offset < limit; offset += piece) {
+		void *to = bpf_dynptr_data(&out, sizeof(*head) + offset, piece);
+		__u64 rest = *(volatile __u32 *)&head->copied - offset;
+
+		if (!to)
+			break;
+		barrier_var(rest);
+		if (rest < piece) {
+			bpf_probe_read_user(to, rest, (void *)(address + offset));
+			break;
+		}
+		bpf_probe_read_user(to, piece, (void *)(address + offset));
+	}
+	bpf_ringbuf_submit_dynptr(&out, SAMPLE_SUBMIT_FLAGS);
+}
+
+/* Fills in the last Java frame of a thread that has called the JVM. Its sp is 0 otherwise. */
+static __always_inline void read_anchor(struct ht_jvm_record *record,
+					const struct ht_jvm_layout *layout)
+{
+	record->sp = word_of(record->thread + layout->last_sp);
+	record->fp = word_of(record->thread + layout->last_fp);
+	record->pc = word_of(record->thread + layout->last_pc);
+}
+
+static __always_inline __u64 stack_bytes(const struct ht_jvm_record *record,
+					 const struct ht_jvm_layout *layout)
+{
+	__u64 bytes = word_of(record->thread + layout->stack_base) - record->sp + sizeof(__u64);
+
+	return !record->sp ? 0 : bytes < HT_JVM_MAX_STACK ? bytes : HT_JVM_MAX_STACK;
+}
+
+static __always_inline void send_stack(struct ht_jvm_record *record, __u64 bytes)
+{
+	record->copied = bytes;
+	send_copy(record, record->sp - sizeof(__u64), STACK_PIECE, HT_JVM_MAX_STACK);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The inside of a mix, between gathering and sharing out. */
+#pragma once
+
+#include "profile/hotspot/mix.h"
+
+/* Spans that are expected to be alike, as they end in the same kind of event. */
+struct stratum {
+	double bytes;
+	double own_objects; /* if those bytes were all objects like the event's */
+	double walked_bytes;
+	GHashTable *cells; /* struct weights by struct kind, or by NULL for silent bytes */
+};
+
+enum claim {
+	CLAIM_EVENTS,	/* on the kind's bytes in events */
+	CLAIM_SPANS,	/* on those in spans */
+	CLAIM_GLIMPSES, /* on those too, if the kind has no stack from an event */
+	CLAIM_SILENT,	/* on the thread's silent bytes */
+	CLAIMS,
+};
+
+struct site {
+	uint64_t samples;
+	double claims[CLAIMS];
+	double silent_objects; /* as many as its claim on silent bytes came from */
+};
+
+/* One type and size class, in one thread. */
+struct kind {
+	const char *type;
+	unsigned size_class;
+	struct weights in_events;
+	struct weights in_spans;
+	struct stratum strata[2]; /* by whether the event repeats the one before */
+	double claims[CLAIMS];	  /* of all its sites */
+	GHashTable *sites;	  /* by stack */
+};
+
+struct thread_mix {
+	GHashTable *kinds;
+	struct stratum all_spans;
+	double silent_bytes;
+	double silent_claims;
+};
+
+struct mix {
+	GHashTable *threads; /* by TID */
+	size_t cells;
+};
+
+/* Shares the spans so far among the kinds, and forgets their walks. */
+void mix_settle(struct mix *mix);
