@@ -7,6 +7,7 @@
 
 /* Scratch words of the suspending thread, */
 enum {
+	GC_NUMBER, /* from 1, or 0 if it is not known */
 	TOTAL_PAUSE_US,
 	SETTINGS_INDEX,
 	BLOCKING_INDEX,
@@ -28,23 +29,41 @@ static __always_inline __u64 read_u64(__u64 address)
 	return word;
 }
 
-/* NULL if the process runs a collector that is not built into the runtime. */
-static __always_inline const struct ht_coreclr_gc *running_gc(const struct hit *hit)
+static __always_inline const struct ht_coreclr_layout *layout_of(const struct hit *hit)
 {
-	const struct ht_coreclr_layout *layout = (const void *)&hit->site->args[HT_ARG_PRIVATE];
+	return (const void *)&hit->site->args[HT_ARG_PRIVATE];
+}
+
+/* From 1, or 0 if the process runs a collector that is not built into the runtime. */
+static __always_inline __u64 running_gc_number(const struct hit *hit)
+{
+	const struct ht_coreclr_layout *layout = layout_of(hit);
 	__u64 vtable = read_u64(read_u64(hit->bias + layout->heap)) - hit->bias;
 
 	for (int i = 0; i < HT_CORECLR_GCS; i++) {
 		if (layout->gcs[i].vtable && layout->gcs[i].vtable == vtable)
-			return &layout->gcs[i];
+			return i + 1;
 	}
-	return NULL;
+	return 0;
 }
 
-/* Of two records, the one of the later collection. */
-static __always_inline __u64 later_record(__u64 first, __u64 second)
+static __always_inline const struct ht_coreclr_gc *gc_at(const struct hit *hit, __u64 number)
 {
-	return read_u64(first) > read_u64(second) ? first : second;
+	return number ? &layout_of(hit)->gcs[(number - 1) % HT_CORECLR_GCS] : NULL;
+}
+
+struct record {
+	__u64 address;
+	__u64 index;
+};
+
+/* Of two records, the one of the later collection. */
+static __always_inline struct record later_record(__u64 first, __u64 second)
+{
+	struct record one = {first, read_u64(first)};
+	struct record other = {second, read_u64(second)};
+
+	return one.index > other.index ? one : other;
 }
 
 /* A global function, so that the verifier follows its loop once. */
@@ -63,8 +82,8 @@ __noinline __u64 coreclr_nongc_bytes(__u64 list)
 	return HT_UNKNOWN;
 }
 
-static __always_inline __u64 last_blocking_record(const struct hit *hit,
-						  const struct ht_coreclr_gc *gc)
+static __always_inline struct record last_blocking_record(const struct hit *hit,
+							  const struct ht_coreclr_gc *gc)
 {
 	return later_record(hit->bias + gc->blocking_records[0],
 			    hit->bias + gc->blocking_records[1]);
@@ -72,9 +91,9 @@ static __always_inline __u64 last_blocking_record(const struct hit *hit,
 
 /* A record is too large for the stack, so it is read by fields. */
 #define RECORD_FIELD(record, field)                                                                \
-	read_u64((record) + __builtin_offsetof(struct coreclr_record, field))
+	read_u64((record).address + __builtin_offsetof(struct coreclr_record, field))
 
-static __always_inline void keep_regions(const struct hit *hit, __u64 record,
+static __always_inline void keep_regions(const struct hit *hit, struct record record,
 					 struct ht_open_pause *process)
 {
 	for (int i = 0; i < HT_CORECLR_GENERATIONS; i++)
@@ -115,14 +134,14 @@ static __always_inline void describe_collection(const struct hit *hit,
 						struct ht_pause_event *pause)
 {
 	__u64 own_us = read_u64(hit->bias + gc->total_pause_us) - open->scratch[TOTAL_PAUSE_US];
-	__u64 record = last_blocking_record(hit, gc);
+	struct record record = last_blocking_record(hit, gc);
 	__u32 generation = ~0U;
 
 	if (!own_us)
 		return;
 	if (own_us <= (pause->end_ns - hit->process->traced_since_ns) / NS_PER_US)
 		pause->pause_ns = own_us * NS_PER_US;
-	if (RECORD_FIELD(record, index) != open->scratch[BLOCKING_INDEX]) {
+	if (record.index != open->scratch[BLOCKING_INDEX]) {
 		generation = (__u8)RECORD_FIELD(record, generation);
 		pause->survived_bytes = RECORD_FIELD(record, promoted);
 		keep_regions(hit, record, process);
@@ -165,7 +184,7 @@ static __always_inline void end_background(const struct hit *hit, const struct h
 					   struct ht_open_pause *process)
 {
 	__u64 first = hit->bias + gc->background_records;
-	__u64 record = later_record(first, first + sizeof(struct coreclr_record));
+	struct record record = later_record(first, first + sizeof(struct coreclr_record));
 	struct ht_pause_key key = {
 		.collector = {hit->thread->slot, hit->site->collector, 0, 0},
 		.kind = process->scratch[BACKGROUND_KIND],
@@ -181,6 +200,20 @@ static __always_inline void end_background(const struct hit *hit, const struct h
 	count_one(&cell->survived_pauses);
 }
 
+/* Now that all threads have stopped, no other suspension can change these. */
+static __always_inline void note_state(const struct hit *hit, struct ht_open_pause *open)
+{
+	__u64 number = running_gc_number(hit);
+	const struct ht_coreclr_gc *gc = gc_at(hit, number);
+
+	open->scratch[GC_NUMBER] = number;
+	if (!gc)
+		return;
+	open->scratch[TOTAL_PAUSE_US] = read_u64(hit->bias + gc->total_pause_us);
+	open->scratch[SETTINGS_INDEX] = read_u64(hit->bias + gc->settings);
+	open->scratch[BLOCKING_INDEX] = last_blocking_record(hit, gc).index;
+}
+
 SEC("uprobe")
 int coreclr_suspension(struct pt_regs *ctx)
 {
@@ -191,31 +224,26 @@ int coreclr_suspension(struct pt_regs *ctx)
 
 	if (!hit_begin(ctx, &hit))
 		return 0;
-	gc = running_gc(&hit);
-	process = pause_state_of(&hit, 0);
-	if (!process)
-		return 0;
 	if (hit.site->role == HT_CORECLR_ROLE_BACKGROUND_DONE) {
-		if (gc)
+		gc = gc_at(&hit, running_gc_number(&hit));
+		process = pause_state_of(&hit, 0);
+		if (gc && process)
 			end_background(&hit, gc, process);
 		return 0;
 	}
 	open = pause_state(&hit);
 	if (!open)
 		return 0;
-	if (hit.site->role == HT_ROLE_PAUSE_END) {
-		end_suspension(&hit, gc, open, process);
-		return 0;
-	}
-	if (hit.site->role == HT_ROLE_PAUSE_BEGIN)
+	if (hit.site->role == HT_ROLE_PAUSE_BEGIN) {
 		pause_begin(&hit, open);
-	else
+		open->scratch[GC_NUMBER] = 0;
+	} else if (hit.site->role == HT_ROLE_PAUSE_STOPPED) {
 		pause_stopped(&hit, open);
-	/* Read again once all have stopped, when no other suspension can change them. */
-	if (gc) {
-		open->scratch[TOTAL_PAUSE_US] = read_u64(hit.bias + gc->total_pause_us);
-		open->scratch[SETTINGS_INDEX] = read_u64(hit.bias + gc->settings);
-		open->scratch[BLOCKING_INDEX] = read_u64(last_blocking_record(&hit, gc));
+		note_state(&hit, open);
+	} else {
+		process = pause_state_of(&hit, 0);
+		if (process)
+			end_suspension(&hit, gc_at(&hit, open->scratch[GC_NUMBER]), open, process);
 	}
 	return 0;
 }

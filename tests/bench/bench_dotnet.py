@@ -28,18 +28,20 @@ def throughput(version, mode):
 
 
 def added_to_a_pause():
-    batches, collections = 400, 5
+    batches, collections = 40, 25
     target = Dotnet.launch(10)
 
     def collect(*command):
         if command:
             e2e.Heaptop(*command, "-p", target.pid, "-o", "/dev/null")
+        # What earlier commands left in generation 1 makes young collections ever slower.
+        target.ask("collect", 2, 2)
         times = [target.ask("collect", 0, collections)["elapsed_ns"] for _ in range(batches)]
         return statistics.median(times) / collections / 1e3
 
     us = measure("GC.Collect(0) on .NET 10, timed by its caller", "µs",
                  {"alone": collect, "stat": lambda: collect("stat"),
-                  "pauses": lambda: collect("pauses")}, rounds=9)
+                  "pauses": lambda: collect("pauses")}, rounds=15)
     for command in "stat", "pauses":
         goal(f"µs added by {command}", us[command] - us["alone"], at_most=20)
 
