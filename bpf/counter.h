@@ -6,7 +6,6 @@
 #include "bpf/thread.h"
 
 #define COUNTER_PRELOAD 0
-#define COUNTER_ATTEMPTS 3
 /* No process allocates an exabyte: a counter past this is garbage. */
 #define COUNTER_MAX (1ULL << 60)
 
@@ -32,7 +31,7 @@ static __always_inline __u64 word_at(const __u64 *words, __u8 index)
 
 /* The thread may be running, and between two of the stores that update the counter. */
 static __always_inline bool
-counter_read_once(struct reader reader, const struct ht_counter *counter, struct reading *reading)
+counter_read_words(struct reader reader, const struct ht_counter *counter, struct reading *reading)
 {
 	__u32 size = (((counter->words - 1) & (HT_COUNTER_WORDS - 1)) + 1) * sizeof(__u64);
 	__u64 words[HT_COUNTER_WORDS] = {0};
@@ -71,13 +70,7 @@ static __always_inline bool counter_read(struct reader reader, const struct ht_c
 	if (found != OPERAND_READ)
 		return found != OPERAND_FAILED;
 	reading->object = object;
-	/* Linux 6.1 refuses a loop that the compiler closes without a jump. */
-#pragma unroll
-	for (int attempt = 0; attempt < COUNTER_ATTEMPTS; attempt++) {
-		if (counter_read_once(reader, counter, reading))
-			return true;
-	}
-	return false;
+	return counter_read_words(reader, counter, reading);
 }
 
 static __always_inline bool preload_read_at(struct reader reader, __u64 address,
@@ -150,7 +143,7 @@ static __always_inline void counter_store(struct thread *thread, __u32 index, bo
 	if (reading->heap)
 		count->heap = reading->heap;
 	if (!state->started && !from_zero) {
-		state->has_gap |= !was_read;
+		state->has_gap |= !was_read && ++state->failures >= HT_COUNTER_ATTEMPTS;
 		state->baseline = was_read ? reading->bytes : 0;
 		state->calls_baseline = was_read ? reading->calls : 0;
 	}

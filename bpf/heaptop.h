@@ -128,6 +128,8 @@ struct ht_site {
 /* ---- Counters: bytes that a runtime counts itself ---- */
 
 #define HT_COUNTER_WORDS 32
+/* User space runs the iterator this often while a reading is torn. */
+#define HT_COUNTER_ATTEMPTS 3
 #define HT_NO_WORD 0xff
 
 /*

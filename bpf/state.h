@@ -13,6 +13,7 @@ struct counter_state {
 	__u8 started;
 	__u8 suspended;
 	__u8 has_gap;
+	__u8 failures; /* to take the baseline */
 };
 
 struct thread {

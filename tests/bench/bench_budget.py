@@ -35,7 +35,7 @@ def overhead():
     for title, attach, start_worker, bystanders in [
             ("a tight malloc loop", by_pid, Native.thread, 0),
             ("the busy child of a quiet parent", by_pid, Native.fork, 0),
-            ("a tight loop among 500 processes, all traced", lambda _: e2e.Stat(), Native.thread, 500)]:
+            ("among 500 other traced processes", lambda _: e2e.Stat(), Native.thread, 500)]:
         shares = []
 
         def traced():
@@ -71,7 +71,7 @@ def judge(heap, truth):
 def summarise(title, results):
     ratios, errors, held = zip(*results)
     print(f"\n{title}: estimate over truth {min(ratios):.3f} to {max(ratios):.3f}, "
-          f"median {statistics.median(ratios):.3f}; median stated error {statistics.median(errors):.2f}")
+          f"median {statistics.median(ratios):.3f}; stated error {statistics.median(errors):.2f}")
     return statistics.median(abs(ratio - 1) for ratio in ratios), sum(held) / len(held)
 
 
@@ -99,7 +99,7 @@ def real_programs():
     """Each allocates the same in every run, so a run with the preload library gives the truth."""
     folder = scratch()
     (folder / "source.cc").write_text("#include <bits/stdc++.h>\n" + "".join(
-        f"struct S{i} {{ std::string s; }}; auto f{i}(std::map<int, std::vector<S{i}>> m, const char *t)"
+        f"struct S{i} {{ std::string s; }}; auto f{i}(std::map<int, std::vector<S{i}>> m, char *t)"
         f" {{ std::regex r(t); m[1].push_back({{t}}); return m; }}\n" for i in range(12)))
     subprocess.run(["g++", "-E", "source.cc", "-o", "source.ii"], cwd=folder, check=True)
     compiler = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()

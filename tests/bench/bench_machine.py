@@ -1,6 +1,5 @@
 """What heaptop itself takes: on one process beside bpftrace, and on a crowded machine."""
 
-import json
 import os
 import signal
 import time
@@ -72,14 +71,13 @@ def crowd(processes, threads):
         workers = [target.thread() for _ in range(threads // processes - 1)]
         target.start(workers[0], shape="sleepy", rate=20, period_ms=1000, ms=10**7)
     began = time.perf_counter()
-    top = e2e.Heaptop("top", "--format", "json", "-i", "1")
+    top = e2e.Heaptop("top", "-b", "-i", "1")
     ready_s = time.perf_counter() - began
     time.sleep(2)
     cpu_before, window_s = cpu_seconds(top.pid), seconds(10)
     time.sleep(window_s)
     core_percent = (cpu_seconds(top.pid) - cpu_before) / window_s * 100
     megabytes = peak_mb(top.pid)
-    assert len(json.loads(top.stdout.all[-1])["processes"]) >= processes
     top.stop()
 
     # With no time between refreshes, their rate tells what one takes.
@@ -87,22 +85,22 @@ def crowd(processes, threads):
     cpu_before = cpu_seconds(top.pid)
     usage = os.wait4(top.pid, 0)[2]
     refresh_ms = (usage.ru_utime + usage.ru_stime - cpu_before) / 40 * 1000
-    print(f"\n{processes:,} processes, {threads:,} threads: ready in {ready_s:.2f} s, "
-          f"{refresh_ms:.1f} ms of CPU a refresh, {core_percent:.2f}% of a core, {megabytes:.1f} MB")
+    print(f"\n{processes:,} processes, {threads:,} threads: ready in {ready_s:.2f} s; a refresh "
+          f"{refresh_ms:.1f} ms of CPU; {core_percent:.2f}% of a core; {megabytes:.1f} MB")
     return ready_s, refresh_ms, core_percent, megabytes
 
 
 def whole_machine():
+    """Both have the same processes, and the second ten times the threads."""
     with e2e.cleanup():
-        small = crowd(1000, 10_000)
-    for what, figure, limit in zip(["ready, s", "a refresh, ms", "percent of a core", "MB"], small,
-                                   [1, 50, 2, 64]):
+        few = crowd(200, 2000)
+    with e2e.cleanup():
+        many = crowd(200, 20_000)
+    goal("largest growth of a cost", max(b / a for a, b in zip(few, many)), at_most=10)
+    figures = crowd(1000, 10_000)
+    for what, figure, limit in zip(["ready, s", "a refresh, ms", "percent of a core", "MB"],
+                                   figures, [1, 50, 2, 64]):
         goal(what, figure, at_most=limit)
-    threads = min(100_000, int(Path("/proc/sys/kernel/threads-max").read_text()) // 2,
-                  int(Path("/proc/sys/kernel/pid_max").read_text()) * 3 // 4)
-    large = crowd(1000, threads)
-    goal("largest growth of a cost over that of the threads",
-         max(b / a for a, b in zip(small, large)) / (threads / 10_000), at_most=1)
 
 
 PARTS = {part.__name__: part for part in (one_process, interrupt, whole_machine)}

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import subprocess
 import time
@@ -112,7 +113,7 @@ def bpf_objects_of(pid):
     ids = set()
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         try:
-            fields = dict(line.split(":", 1) for line in info.read_text().splitlines() if ":" in line)
+            fields = dict(re.findall(r"^(\w+):\s*(.*)", info.read_text(), re.MULTILINE))
         except FileNotFoundError:
             continue
         ids |= {(kind, int(fields[f"{kind}_id"])) for kind in ("prog", "map", "link")

@@ -30,7 +30,8 @@ def find(report, pid, heap=None):
     """The live process with this PID, or one of its heaps; None if the report lacks it."""
     for process in report["processes"]:
         if process["pid"] == pid and not process["exited"]:
-            return next((h for h in process["heaps"] if h["name"] == heap), None) if heap else process
+            heaps = {each["name"]: each for each in process["heaps"]}
+            return heaps.get(heap) if heap else process
     return None
 
 
@@ -107,8 +108,8 @@ def test_mixed_fleet_started_before_and_after():
             before = pause_count(fresh_report(top), target.pid)
             least = collect(name, target)
             report = fresh_report(top)
-            # Node also collects when it is idle.
-            assert 0 < least <= pause_count(report, target.pid) - before <= least + 3 * (name == "v8")
+            most = least + 3 if name == "v8" else least  # Node also collects when it is idle
+            assert 0 < least <= pause_count(report, target.pid) - before <= most
             assert {c["runtime"] for c in find(report, target.pid)["collectors"]} == {name}
     assert top.pid not in [process["pid"] for process in top.next_report()["processes"]]
 

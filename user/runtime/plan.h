@@ -78,6 +78,7 @@ struct instance {
 	const char *heap_unknown;   /* as in heap_plan, for this process only */
 	const char *collector_unknown;
 	const char *note;
+	bool declined;		/* its sites are not wanted in this process after all */
 	uint64_t paused_for_ns; /* the age of a pause that is going on, or 0 */
 	uint64_t replaced_by;	/* the address of the malloc that the process uses instead, or 0 */
 	void *state;		/* the adapter's own; freed with g_free() */

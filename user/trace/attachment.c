@@ -112,7 +112,7 @@ void attachment_add(struct tracer *tracer, struct target *target, struct loaded_
 void attachments_reanchor(struct tracer *tracer, struct target *target)
 {
 	list_for_each(struct attachment, attachment, target->attachments) {
-		if (!attachment->links)
+		if (!attachment->links || attachment->instance.declined)
 			continue;
 		attachment->instance.pid = target->anchor;
 		open_steady(tracer, target, attachment, links_reanchor);
@@ -201,6 +201,10 @@ static void bind(struct tracer *tracer, struct target *target, struct attachment
 		give_up_heap(target, attachment, "unsupported", instance->heap_unknown);
 	doubt_collector(target, attachment, ACCURACY_UNKNOWN, "unsupported",
 			instance->collector_unknown);
+	if (instance->declined) {
+		arming_discard(tracer->arming, attachment->links);
+		attachment->links = links_new();
+	}
 	resume_open_pause(tracer, target, attachment);
 	tell_observer(tracer, target, attachment, true);
 }

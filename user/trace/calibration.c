@@ -4,6 +4,7 @@
 #include "process/proc.h"
 #include "runtime/plan.h"
 #include "trace/links.h"
+#include "trace/programs.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -112,7 +113,7 @@ int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links)
 
 	if (file < 0)
 		return -errno;
-	set = probe_set_new(file, kernel_program(kernel, "allocation"));
+	set = probe_set_new(file, programs_get("allocation"));
 	for (enum ht_trap trap = 0; trap < HT_TRAPS && !error; trap++)
 		error = add_site(kernel, set, mappings, trap);
 	if (!error)

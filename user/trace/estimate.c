@@ -11,15 +11,21 @@
 #define MIN_WINDOWS 4.0
 #define MIN_EFFECTIVE_WINDOWS 2.5
 
-static double work_ns(const struct window_sample *sample, double probe_ns)
+static double work_at_least_ns(const struct window_sample *sample, double probe_ns)
 {
 	return fmax(sample->cpu_ns - probe_ns, sample->hits * MIN_CALL_NS);
+}
+
+/* Less than this drowns in the noise of the traps, and to divide by it would give wild rates. */
+static double work_ns(const struct window_sample *sample)
+{
+	return fmax(work_at_least_ns(sample, sample->probe_ns), sample->probe_doubt_ns / 4);
 }
 
 /* Less work would not have shortened a sleep, but it would have had to wait less for a CPU. */
 double window_untraced_ns(const struct window_sample *sample)
 {
-	double cpu_ns = work_ns(sample, sample->probe_ns);
+	double cpu_ns = work_ns(sample);
 	double away_ns = fmax(sample->wall_ns - sample->cpu_ns, 0);
 
 	return cpu_ns +
@@ -28,7 +34,7 @@ double window_untraced_ns(const struct window_sample *sample)
 
 void evidence_add(struct evidence *evidence, const struct window_sample *sample)
 {
-	double cpu_ns = work_ns(sample, sample->probe_ns);
+	double cpu_ns = work_ns(sample);
 	double wall_ns = window_untraced_ns(sample);
 	double x;
 	double y;
@@ -37,20 +43,21 @@ void evidence_add(struct evidence *evidence, const struct window_sample *sample)
 		return;
 	x = cpu_ns / wall_ns;
 	y = sample->bytes / wall_ns;
-	evidence_merge(evidence,
-		       &(struct evidence){
-			       .windows = 1,
-			       .x = x,
-			       .xx = x * x,
-			       .y = y,
-			       .yy = y * y,
-			       .xy = x * y,
-			       .calls = sample->calls / wall_ns,
-			       .largest_y = y,
-			       .y_if_traps_cost_more =
-				       y * cpu_ns /
-				       work_ns(sample, sample->probe_ns + sample->probe_doubt_ns),
-		       });
+	evidence_merge(
+		evidence,
+		&(struct evidence){
+			.windows = 1,
+			.x = x,
+			.xx = x * x,
+			.y = y,
+			.yy = y * y,
+			.xy = x * y,
+			.calls = sample->calls / wall_ns,
+			.largest_y = y,
+			.y_if_traps_cost_more =
+				y * cpu_ns /
+				work_at_least_ns(sample, sample->probe_ns + sample->probe_doubt_ns),
+		});
 }
 
 static void add_scaled(struct evidence *sum, const struct evidence *part, double scale)

@@ -3,6 +3,7 @@
 
 #include "binary/code.h"
 #include "trace/names.h"
+#include "trace/programs.h"
 
 #include <bpf/bpf.h>
 #include <sys/stat.h>
@@ -79,7 +80,7 @@ static int load_site(struct images *images, struct loaded_plan *loaded,
 		     const struct plan_site *site)
 {
 	const struct binary *binary = loaded->plan->binary;
-	int program = kernel_program(images->kernel, program_for(site));
+	int program = programs_get(program_for(site));
 	struct ht_site value = site->site;
 	uint64_t semaphore = 0;
 	uint64_t offset;

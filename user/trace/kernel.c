@@ -3,10 +3,13 @@
 
 #include "runtime/plan.h"
 #include "trace/links.h"
+#include "trace/programs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,22 +31,31 @@ struct abilities {
 	bool exit_sees_memory;
 };
 
+/* Only the names are read: parsing the types a second time would add a fifth to the start. */
 static struct abilities read_abilities(void)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
-	struct abilities abilities = {0};
-
-	if (!btf)
-		return abilities;
-	abilities.iterates_one_process =
-		btf__find_by_name_kind(btf, "bpf_iter_task_type", BTF_KIND_ENUM) > 0;
 	/* The change that moved the tracepoint ahead of the release of memory gave it its own type.
 	 */
-	abilities.exit_sees_memory =
-		btf__find_by_name_kind(btf, "trace_event_raw_sched_process_exit", BTF_KIND_STRUCT) >
-		0;
-	btf__free(btf);
-	return abilities;
+	static const char exit_type[] = "\0trace_event_raw_sched_process_exit";
+	static const char iterator_type[] = "\0bpf_iter_task_type";
+	int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	g_autofree char *names = NULL;
+	struct btf_header header = {0};
+	size_t size = 0;
+
+	if (fd < 0)
+		return (struct abilities){0};
+	if (read(fd, &header, sizeof(header)) == sizeof(header))
+		names = g_malloc(header.str_len);
+	lseek(fd, header.hdr_len + header.str_off, SEEK_SET);
+	for (ssize_t got; names && (got = read(fd, names + size, header.str_len - size)) > 0;)
+		size += got;
+	close(fd);
+	return (struct abilities){
+		.iterates_one_process =
+			names && memmem(names, size, iterator_type, sizeof(iterator_type)),
+		.exit_sees_memory = names && memmem(names, size, exit_type, sizeof(exit_type)),
+	};
 }
 
 static void choose_programs(struct kernel *kernel, const struct ht_config *config,
@@ -56,8 +68,6 @@ static void choose_programs(struct kernel *kernel, const struct ht_config *confi
 	bpf_object__for_each_program(program, kernel->object) {
 		if (g_str_has_prefix(bpf_program__name(program), "sample_"))
 			bpf_program__set_autoload(program, config->sampling);
-		if (kernel->has_multi_links && bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
-			bpf_program__set_expected_attach_type(program, LINKS_MULTI_ATTACH_TYPE);
 	}
 	bpf_object__for_each_map(map, kernel->object) {
 		if (g_str_has_prefix(bpf_map__name(map), "sample_"))
@@ -125,6 +135,7 @@ const char *kernel_load(struct kernel *kernel, const struct ht_config *config, b
 	kernel->slots = config->slots;
 	kernel->site_ids = config->sites;
 	kernel->has_multi_links = links_probe_multi();
+	programs_defer(kernel->has_multi_links ? LINKS_MULTI_ATTACH_TYPE : 0);
 	kernel->skeleton = heaptop_bpf__open();
 	if (!kernel->skeleton)
 		return explain(-errno, "open");
@@ -135,7 +146,8 @@ const char *kernel_load(struct kernel *kernel, const struct ht_config *config, b
 	if (!error)
 		error = map_tables(kernel);
 	if (!error)
-		error = bpf_prog_test_run_opts(kernel_program(kernel, "learn_namespace"), &run);
+		error = bpf_prog_test_run_opts(
+			bpf_program__fd(kernel->skeleton->progs.learn_namespace), &run);
 	return explain(error, "load");
 }
 
@@ -148,14 +160,8 @@ void kernel_unload(struct kernel *kernel)
 {
 	if (kernel->processes)
 		munmap(kernel->processes, process_table_size(kernel));
+	programs_forget();
 	heaptop_bpf__destroy(kernel->skeleton);
-}
-
-int kernel_program(const struct kernel *kernel, const char *name)
-{
-	struct bpf_program *program = bpf_object__find_program_by_name(kernel->object, name);
-
-	return program ? bpf_program__fd(program) : -ENOENT;
 }
 
 /* As allocate_slot() in bpf/lifecycle.bpf.c, with which it competes. */
@@ -220,31 +226,52 @@ void kernel_free_slot(struct kernel *kernel, uint32_t slot)
 	bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.free_slots), NULL, &slot, BPF_ANY);
 }
 
-static GArray *read_iterator(int link)
+static void read_iterator(int link, GArray *records)
 {
-	const size_t piece = 64 << 10;
-	g_autoptr(GByteArray) bytes = g_byte_array_sized_new(piece);
-	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct ht_thread_record));
+	const size_t size = sizeof(struct ht_thread_record);
+	const unsigned spare = 128;
+	size_t filled = records->len * size;
 	int iterator = bpf_iter_create(link);
-	size_t filled = 0;
 	ssize_t got;
 
 	if (iterator < 0)
-		return records;
+		return;
 	/* See precise_runtime_ns() in bpf/collect.bpf.c. */
 	clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	do {
-		g_byte_array_set_size(bytes, filled + piece);
-		got = read(iterator, bytes->data + filled, piece);
+		g_array_set_size(records, filled / size + spare);
+		got = read(iterator, records->data + filled, records->len * size - filled);
 		filled += MAX(got, 0);
 	} while (got > 0 || (got < 0 && errno == EAGAIN));
 	close(iterator);
-	return g_array_append_vals(records, bytes->data, filled / sizeof(struct ht_thread_record));
+	g_array_set_size(records, filled / size);
+}
+
+static bool has_torn_reading(const GArray *records, unsigned from)
+{
+	for (unsigned i = from; i < records->len; i++) {
+		for (unsigned counter = 0; counter < HT_COUNTERS; counter++) {
+			if (g_array_index(records, struct ht_thread_record, i)
+				    .counters[counter]
+				    .incomplete)
+				return true;
+		}
+	}
+	return false;
 }
 
 GArray *kernel_collect_threads(const struct kernel *kernel)
 {
-	return read_iterator(bpf_link__fd(kernel->skeleton->links.collect_threads));
+	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct ht_thread_record));
+
+	for (unsigned attempt = 0; attempt < HT_COUNTER_ATTEMPTS; attempt++) {
+		unsigned from = records->len;
+
+		read_iterator(bpf_link__fd(kernel->skeleton->links.collect_threads), records);
+		if (!has_torn_reading(records, from))
+			break;
+	}
+	return records;
 }
 
 GArray *kernel_switch_watch(const struct kernel *kernel, uint32_t slot, pid_t pid, bool watched)
@@ -255,10 +282,10 @@ GArray *kernel_switch_watch(const struct kernel *kernel, uint32_t slot, pid_t pi
 	int link = bpf_link_create(bpf_program__fd(kernel->skeleton->progs.switch_watch), 0,
 				   BPF_TRACE_ITER, &options);
 	struct ht_process *process = &kernel->processes[slot];
-	GArray *records;
+	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct ht_thread_record));
 
 	process->watched = watched;
-	records = read_iterator(link);
+	read_iterator(link, records);
 	process->head_start = HT_HEAD_START_UNSEEN;
 	if (link >= 0)
 		close(link);

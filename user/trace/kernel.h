@@ -5,6 +5,8 @@
 #include "base/base.h"
 #include "bpf/heaptop.h"
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 struct kernel {
 	struct heaptop_bpf *skeleton;
 	struct bpf_object *object;
@@ -30,9 +32,6 @@ const char *kernel_load(struct kernel *kernel, const struct ht_config *config, b
 /* Starts to follow forks, execs and exits. */
 const char *kernel_attach(struct kernel *kernel);
 void kernel_unload(struct kernel *kernel);
-
-/* A descriptor, or a negative errno. */
-int kernel_program(const struct kernel *kernel, const char *name);
 
 /* Has BPF follow a process that exists. Returns its slot, or 0 if there is none left. */
 uint32_t kernel_adopt(struct kernel *kernel, pid_t pid);

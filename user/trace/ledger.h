@@ -13,6 +13,9 @@ struct balance {
 	struct amount total;
 	double random_variance;
 	double fixed_margin;
+	double estimated_bytes;
+	double estimated_cpu_ns;
+	double missed_cpu_ns; /* unwatched, and given up for want of windows */
 	bool has_gap;
 };
 

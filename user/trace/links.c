@@ -2,6 +2,7 @@
 #include "trace/links.h"
 
 #include "bpf/heaptop.h"
+#include "trace/programs.h"
 
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
@@ -40,10 +41,7 @@ static int create_multi_link(struct multi_link_request *request)
 
 bool links_probe_multi(void)
 {
-	static const struct bpf_insn return_zero[] = {
-		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
-		{.code = BPF_JMP | BPF_EXIT},
-	};
+	static const struct bpf_insn return_zero[] = {PROGRAMS_RETURN_ZERO};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = LINKS_MULTI_ATTACH_TYPE);
 	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", return_zero,
 				    G_N_ELEMENTS(return_zero), &options);

@@ -19,6 +19,8 @@ struct guess {
 	enum accuracy accuracy;
 	double bytes;
 	double calls;
+	double estimated_cpu_ns;
+	double missed_cpu_ns;
 	double random_margin; /* independent from one interval to the next */
 	double fixed_margin;
 };
@@ -46,11 +48,14 @@ static struct amount post(struct balance *balance, const struct guess *guess, bo
 	balance->new_calls = 0;
 	balance->has_gap |= guess->accuracy == ACCURACY_LOWER_BOUND && !deferred;
 	balance->random_variance += guess->random_margin * guess->random_margin;
+	balance->estimated_bytes += guess->bytes;
+	balance->estimated_cpu_ns += guess->estimated_cpu_ns;
+	balance->missed_cpu_ns += deferred ? 0 : guess->missed_cpu_ns;
 	balance->fixed_margin += guess->fixed_margin;
 	balance->total.bytes += recent.bytes;
 	balance->total.calls += recent.calls;
 	balance->total.margin = sqrt(balance->random_variance) + balance->fixed_margin;
-	if (guess->accuracy == ACCURACY_ESTIMATED)
+	if (guess->estimated_cpu_ns > 0)
 		balance->total.accuracy = ACCURACY_ESTIMATED;
 	return recent;
 }
@@ -59,8 +64,12 @@ static struct amount total_of(const struct balance *balance, const struct amount
 {
 	struct amount total = balance->total;
 
-	if (balance->has_gap || (total.accuracy == ACCURACY_ESTIMATED && total.margin <= 0) ||
-	    (recent->accuracy == ACCURACY_LOWER_BOUND && total.accuracy == ACCURACY_EXACT))
+	/* An estimate may be too high, so a sum with one in it is no lower bound, gaps or not. */
+	if (total.margin > 0)
+		total.margin += balance->missed_cpu_ns * (balance->estimated_bytes + total.margin) /
+				balance->estimated_cpu_ns;
+	else if (balance->has_gap || total.accuracy == ACCURACY_ESTIMATED ||
+		 recent->accuracy == ACCURACY_LOWER_BOUND)
 		total.accuracy = ACCURACY_LOWER_BOUND;
 	return total;
 }
@@ -73,6 +82,7 @@ static struct guess guess_from(const struct rate *rate, bool fresh, uint64_t cpu
 		.accuracy = ACCURACY_ESTIMATED,
 		.bytes = rate->bytes * (double)cpu_ns,
 		.calls = rate->calls * (double)cpu_ns,
+		.estimated_cpu_ns = (double)cpu_ns,
 		/* Windows that are used again make the same error again. */
 		.random_margin = fresh ? random_margin : 0,
 		.fixed_margin =
@@ -94,6 +104,8 @@ static void add_guess(struct guess *sum, const struct guess *part)
 	sum->accuracy = MAX(sum->accuracy, part->accuracy);
 	sum->bytes += part->bytes;
 	sum->calls += part->calls;
+	sum->estimated_cpu_ns += part->estimated_cpu_ns;
+	sum->missed_cpu_ns += part->missed_cpu_ns;
 	sum->random_margin += part->random_margin;
 	sum->fixed_margin += part->fixed_margin;
 }
@@ -101,7 +113,8 @@ static void add_guess(struct guess *sum, const struct guess *part)
 static struct guess guess_for(const struct tally *tally, struct settlement *settlement)
 {
 	uint64_t cpu_ns = tally->thread->unsettled_cpu_ns;
-	struct guess guess = {.accuracy = cpu_ns ? ACCURACY_LOWER_BOUND : ACCURACY_EXACT};
+	struct guess guess = {.accuracy = cpu_ns ? ACCURACY_LOWER_BOUND : ACCURACY_EXACT,
+			      .missed_cpu_ns = (double)cpu_ns};
 	struct rate rate;
 	bool pooled = false;
 	bool fresh;

@@ -4,14 +4,13 @@
 #include "runtime/plan.h"
 #include "trace/calibration.h"
 #include "trace/links.h"
+#include "trace/programs.h"
 
 #include <bpf/btf.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 /* Each returns what is wrong and how to mend it, or NULL. */
 typedef const char *requirement_fn(void);
@@ -155,6 +154,8 @@ static void probe_programs(GArray *features)
 
 	if (!problem)
 		problem = kernel_attach(&kernel);
+	if (!problem && programs_load_all())
+		problem = "the kernel refused a program; set HEAPTOP_DEBUG=1 to see its reason";
 	add(features, "BPF programs", true, problem, NULL);
 	if (!problem) {
 		add(features, "uprobe_multi links", false,
