@@ -9,7 +9,7 @@
 /* From HotSpot's heap.cpp. */
 #define FREE_SEGMENT 0xff
 
-#define MAX_SEGMENT_HOPS 4096
+#define MAX_SEGMENT_HOPS 1024
 #define MAX_FRAME_WORDS (HT_JVM_MAX_STACK / sizeof(void *))
 #define MAX_BLOB_NAME 32
 #define MAX_INLINED 128

@@ -85,8 +85,10 @@ static void *load_class(struct jvm *jvm, uint64_t klass)
 	name = jvm_spell_type(internal);
 	class = g_new0(struct jvm_class, 1);
 	class->name = profile_text(jvm->profile, name);
-	class->layout_helper = (int32_t)jvm_field(jvm, klass, JVM_KLASS_LAYOUT, sizeof(int32_t));
-	class->is_mirror = !strcmp(name, "java.lang.Class");
+	class->shape.layout_helper =
+		(int32_t)jvm_field(jvm, klass, JVM_KLASS_LAYOUT, sizeof(int32_t));
+	if (!strcmp(name, "java.lang.Class"))
+		class->shape.size_offset = jvm_field(jvm, 0, JVM_MIRROR_SIZE_OFFSET, 1);
 	jvm_guard(jvm, &class->entry, klass + jvm->layout.at[JVM_KLASS_NAME]);
 	/* A Symbol's first word holds a hash of it. */
 	jvm_guard(jvm, &class->entry, symbol);

@@ -65,11 +65,17 @@ uint32_t jvm_stream_number(struct jvm_stream *stream, unsigned version);
 
 /* ---- classes.c ---- */
 
+/* What tells the size of an object. */
+struct jvm_shape {
+	int32_t layout_helper;
+	uint8_t size_offset; /* not 0 for java.lang.Class, whose instances hold their size in words
+			      */
+};
+
 struct jvm_class {
 	struct jvm_entry entry;
 	const char *name;
-	int32_t layout_helper;
-	bool is_mirror; /* java.lang.Class, whose instances differ in size */
+	struct jvm_shape shape;
 };
 
 /* The text of a Symbol as UTF-8, to g_free(), or NULL. */

@@ -150,7 +150,7 @@ bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const 
 		const struct kind *kind =
 			part->type ? kind_of(thread, part->type, part->size_class) : NULL;
 
-		if (kind && !kind->claims[CLAIM_SPANS] && !kind->claims[CLAIM_GLIMPSES])
+		if (kind && !kind->claims[CLAIM_SPANS])
 			lacking += (double)part->bytes;
 	}
 	return lacking > NOTABLE_SHARE * (double)record->span_bytes;

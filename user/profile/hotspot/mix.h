@@ -20,7 +20,7 @@ void mix_add_stack(struct mix *mix, const struct ht_jvm_record *record, const ch
 void mix_add_span(struct mix *mix, const struct ht_jvm_record *record, const char *type,
 		  const GArray *parts);
 
-/* Whether a good part of this span is of a kind for which its thread has no stack. */
+/* Whether a good part of this span is of a kind for which no event of its thread gave a stack. */
 bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const GArray *parts);
 
 struct glimpse {

@@ -14,18 +14,24 @@
 #define LAYOUT_HEADER_MASK 0xff
 #define LAYOUT_ELEMENT_LOG2_MASK 3
 
-#define SLOTS_LOG2 8
+#define SLOTS_LOG2 12
+#define SLOTS (1U << SLOTS_LOG2)
 #define WINDOW_BYTES (64 << 10)
 /* All that tells an object's size lies this close to its start. */
 #define MAX_HEAD_BYTES 256
 #define MAX_WALKED_BYTES (256 << 20)
 
-/* A class that was met lately. Most objects only add to the part that is here. */
+/*
+ * A class with its shape, under size class 0, or one of its size classes with its part. A walk
+ * looks up two for each object, which is too many for a GHashTable.
+ */
 struct slot {
 	uint64_t klass;
-	int32_t layout_helper;
-	bool is_mirror;
-	struct span_part part;
+	unsigned size_class;
+	union {
+		struct jvm_shape shape;
+		unsigned part;
+	};
 };
 
 struct walk {
@@ -38,7 +44,8 @@ struct walk {
 	uint64_t end;
 	uint8_t *window;
 	GArray *parts;
-	struct slot slots[1 << SLOTS_LOG2];
+	struct slot *slots;
+	unsigned used_slots;
 };
 
 /* 0 past the end. */
@@ -84,41 +91,73 @@ static uint64_t klass_at(const struct walk *walk, uint64_t offset)
 	return narrow ? layout->klass_base + (narrow << layout->klass_shift) : 0;
 }
 
-static void flush(struct walk *walk, struct span_part *part)
+/* The slot with this key, or the empty one that it would go to, or NULL if there are too many. */
+static inline struct slot *probe(const struct walk *walk, uint64_t klass, unsigned size_class)
 {
-	if (part->objects)
-		g_array_append_val(walk->parts, *part);
-	part->objects = part->bytes = 0;
+	unsigned index = (klass + size_class) * 0x9e3779b97f4a7c15ULL >> (64 - SLOTS_LOG2);
+
+	for (;; index = (index + 1) % SLOTS) {
+		struct slot *slot = &walk->slots[index];
+
+		if (!slot->klass)
+			return walk->used_slots < SLOTS * 3 / 4 ? slot : NULL;
+		if (slot->klass == klass && slot->size_class == size_class)
+			return slot;
+	}
 }
 
-static struct slot *slot_of(struct walk *walk, uint64_t klass)
+static const struct jvm_shape *shape_of(struct walk *walk, uint64_t klass)
 {
-	struct slot *slot = &walk->slots[klass * 0x9e3779b97f4a7c15ULL >> (64 - SLOTS_LOG2)];
-	const struct jvm_class *class;
+	struct slot *slot = probe(walk, klass, 0);
 
-	if (slot->klass == klass)
-		return klass ? slot : NULL;
-	class = jvm_class(walk->jvm, klass);
-	if (!class)
-		return NULL;
-	flush(walk, &slot->part);
-	*slot = (struct slot){klass, class->layout_helper, class->is_mirror, {.type = class->name}};
-	return slot;
+	if (slot && !slot->klass) {
+		const struct jvm_class *class = jvm_class(walk->jvm, klass);
+
+		if (!class)
+			return NULL;
+		*slot = (struct slot){klass, 0, .shape = class->shape};
+		walk->used_slots++;
+	}
+	return slot ? &slot->shape : NULL;
 }
 
-static uint64_t object_size(const struct walk *walk, const struct slot *slot, uint64_t offset)
+static bool count(struct walk *walk, uint64_t klass, uint64_t size)
+{
+	unsigned size_class = g_bit_storage(size) - 1;
+	struct slot *slot = probe(walk, klass, size_class);
+	struct span_part *part;
+
+	if (slot && !slot->klass) {
+		const struct jvm_class *class = jvm_class(walk->jvm, klass);
+
+		if (!class)
+			return false;
+		*slot = (struct slot){klass, size_class, .part = walk->parts->len};
+		walk->used_slots++;
+		g_array_append_vals(walk->parts, &(struct span_part){class->name, size_class, 0, 0},
+				    1);
+	}
+	if (!slot)
+		return false;
+	part = &g_array_index(walk->parts, struct span_part, slot->part);
+	part->objects++;
+	part->bytes += size;
+	return true;
+}
+
+static uint64_t object_size(const struct walk *walk, const struct jvm_shape *shape, uint64_t offset)
 {
 	uint64_t alignment = walk->jvm->layout.alignment;
-	uint32_t helper = slot->layout_helper;
+	uint32_t helper = shape->layout_helper;
 	uint64_t size = helper & ~LAYOUT_SLOW_PATH_BIT;
 
-	if (slot->layout_helper < 0) {
+	if (shape->layout_helper < 0) {
 		size = number_at(walk, offset + length_offset(walk), sizeof(uint32_t));
 		size <<= helper & LAYOUT_ELEMENT_LOG2_MASK;
 		size += helper >> LAYOUT_HEADER_SHIFT & LAYOUT_HEADER_MASK;
-	} else if (slot->is_mirror) {
-		offset += jvm_field(walk->jvm, 0, JVM_MIRROR_SIZE_OFFSET, sizeof(int));
-		size = number_at(walk, offset, sizeof(uint32_t)) * sizeof(uint64_t);
+	} else if (shape->size_offset) {
+		size = number_at(walk, offset + shape->size_offset, sizeof(uint32_t)) *
+		       sizeof(uint64_t);
 	}
 	return (size + alignment - 1) & -alignment;
 }
@@ -129,22 +168,17 @@ static uint64_t count_objects(struct walk *walk, uint64_t limit, bool *overran)
 	uint64_t offset = 0;
 
 	while (offset + length_offset(walk) <= walk->reach) {
-		struct slot *slot;
-		uint64_t size;
+		const struct jvm_shape *shape;
+		uint64_t klass, size;
 
 		if (offset + MAX_HEAD_BYTES > walk->end && walk->end < walk->reach)
 			move_window(walk, offset);
-		slot = slot_of(walk, klass_at(walk, offset));
-		size = slot ? object_size(walk, slot, offset) : 0;
+		klass = klass_at(walk, offset);
+		shape = klass ? shape_of(walk, klass) : NULL;
+		size = shape ? object_size(walk, shape, offset) : 0;
 		*overran = offset + size > limit;
-		if (!size || *overran)
+		if (!size || *overran || !count(walk, klass, size))
 			return offset;
-		if (size >> slot->part.size_class != 1) {
-			flush(walk, &slot->part);
-			slot->part.size_class = ht_size_class(size);
-		}
-		slot->part.objects++;
-		slot->part.bytes += size;
 		offset += size;
 	}
 	*overran = true;
@@ -154,6 +188,7 @@ static uint64_t count_objects(struct walk *walk, uint64_t limit, bool *overran)
 static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, uint64_t reach)
 {
 	g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct span_part));
+	g_autofree struct slot *slots = g_new0(struct slot, SLOTS);
 	g_autofree uint8_t *window = g_malloc(WINDOW_BYTES);
 	struct walk walk = {
 		.jvm = jvm,
@@ -163,6 +198,7 @@ static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, ui
 		.end = record->copied,
 		.window = window,
 		.parts = parts,
+		.slots = slots,
 	};
 	bool whole = reach == record->span_bytes;
 	bool overran = false;
@@ -172,8 +208,6 @@ static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, ui
 	/* Only JDK 8 can have counted bytes that it put elsewhere, and left a filler for here. */
 	if (!overran || (silent.bytes && jvm->layout.version > 8))
 		return NULL;
-	for (size_t i = 0; i < G_N_ELEMENTS(walk.slots); i++)
-		flush(&walk, &walk.slots[i].part);
 	if (silent.bytes)
 		g_array_append_val(parts, silent);
 	return g_steal_pointer(&parts);
@@ -205,7 +239,7 @@ const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimp
 		.bytes = (const uint8_t *)glimpse->previous_object,
 		.end = sizeof(glimpse->previous_object),
 	};
-	const struct slot *slot = slot_of(&walk, klass_at(&walk, 0));
+	const struct jvm_class *class = jvm_class(jvm, klass_at(&walk, 0));
 
-	return slot && object_size(&walk, slot, 0) == size ? slot->part.type : NULL;
+	return class && object_size(&walk, &class->shape, 0) == size ? class->name : NULL;
 }

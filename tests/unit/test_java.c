@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The Java sampler's codings and estimates, and its readers on a JVM that is all garbage. */
+#include "profile/hotspot/mix.h"
+#include "profile/tally.h"
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+static void types_are_spelled_as_in_java(G_GNUC_UNUSED void **state)
+{
+	static const char *const cases[][2] = {
+		{"java/util/Map$Entry", "java.util.Map$Entry"},
+		{"[[Ljava/lang/String;", "java.lang.String[][]"},
+		{"[Z", "boolean[]"},
+		{"B", "B"},
+		{"[LB;", "B[]"},
+		{"a/B$$Lambda+0x0000100", "a.B$$Lambda/0x0000100"},
+		{"[", "[]"},
+		{"[L", "L[]"},
+		{"[\xff", "\xff[]"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *name = jvm_spell_type(cases[i][0]);
+
+		assert_string_equal(name, cases[i][1]);
+	}
+}
+
+static void numbers_are_read_in_both_codings(G_GNUC_UNUSED void **state)
+{
+	const uint8_t bytes[] = {191, 192, 1, 255};
+	struct jvm_stream old = {bytes, bytes + sizeof(bytes), false}, new = old;
+
+	assert_int_equal(jvm_stream_number(&old, 17), 191);
+	assert_int_equal(jvm_stream_number(&old, 17), 192 + 64);
+	assert_int_equal(jvm_stream_number(&new, 21), 190);
+	assert_int_equal(jvm_stream_number(&new, 21), 191);
+	assert_false(new.failed);
+	assert_int_equal(jvm_stream_number(&new, 21), 0);
+	assert_true(new.failed);
+}
+
+static void size_classes_double(G_GNUC_UNUSED void **state)
+{
+	for (unsigned bit = 1; bit < 48; bit++) {
+		assert_int_equal(ht_size_class(1ULL << bit), bit);
+		assert_int_equal(ht_size_class((1ULL << bit) - 1), bit - 1);
+	}
+}
+
+static double bytes_of(const struct profile *profile, const char *type)
+{
+	GHashTableIter each;
+	double bytes = 0;
+	void *member;
+
+	g_hash_table_iter_init(&each, profile->tallies);
+	while (g_hash_table_iter_next(&each, &member, NULL)) {
+		const struct sample *sample = &((struct tally *)member)->sample;
+
+		bytes += !type || !g_strcmp0(sample->type, type) ? sample->weights.bytes : 0;
+	}
+	return bytes;
+}
+
+static void add_walk(struct mix *mix, const struct ht_jvm_record *record, const char *type,
+		     const struct span_part *parts, unsigned count)
+{
+	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(*parts));
+
+	mix_add_span(mix, record, type, g_array_append_vals(array, parts, count));
+}
+
+static const char *const types[] = {"a", "b", "c", "d"};
+
+/* Whatever is walked, glimpsed or unwound, each byte that the events tell of appears once. */
+static void no_byte_is_lost_or_doubled(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(3);
+
+	for (int run = 0; run < 500; run++) {
+		struct profile *profile = profile_new(false);
+		struct mix *mix = mix_new();
+		double total = 0;
+
+		for (int events = g_rand_int_range(dice, 1, 40); events--;) {
+			uint32_t bits = g_rand_int(dice);
+			const char *type = types[bits & 3];
+			struct ht_jvm_record record = {
+				.header.tid = 1 + (bits >> 2 & 1),
+				.size = 16 << (bits >> 3 & 1),
+				.span_bytes = (bits >> 4 & 3) * 4096UL,
+				.silent_bytes = (bits >> 6 & 1) * 512UL,
+				.repeats = bits >> 7 & 1,
+				.odds_log2 = bits >> 8 & 3,
+			};
+			struct span_part parts[] = {{types[bits >> 10 & 3], 4, 64, 1024},
+						    {bits >> 12 & 1 ? type : NULL, 5, 2, 64}};
+
+			total += (double)(record.size + record.span_bytes + record.silent_bytes);
+			mix_add_event(mix, &record, type);
+			if (bits >> 13 & 1)
+				mix_add_stack(mix, &record, type, NULL);
+			if (record.span_bytes && !(bits >> 14 & 3))
+				add_walk(mix, &record, type, parts, 2);
+			if (!(bits >> 16 & 7))
+				mix_add_glimpse(mix, &(struct glimpse){1, types[bits >> 19 & 3], 16,
+								       NULL, bits >> 21 & 1});
+		}
+		mix_finish(mix, profile, 1);
+		assert_true(fabs(bytes_of(profile, NULL) / total - 1) < 1e-9);
+		profile_free(profile);
+	}
+}
+
+/* Types a and b have walks, in phases or mixed. Type c ends one span, which has none. */
+static double bytes_of_unwalked_type(bool phased)
+{
+	struct ht_jvm_record record = {.size = 16, .span_bytes = 1600, .repeats = true};
+	struct span_part parts[] = {{types[0], 4, 50, 800}, {types[1], 4, 50, 800}};
+	struct profile *profile = profile_new(false);
+	struct mix *mix = mix_new();
+	double bytes;
+
+	for (int i = 0; i < 3; i++)
+		mix_add_event(mix, &record, types[i]);
+	for (int i = 0; i < 2; i++)
+		add_walk(mix, &record, types[i], phased ? parts + i : parts, phased ? 1 : 2);
+	mix_finish(mix, profile, 1);
+	bytes = bytes_of(profile, types[2]);
+	profile_free(profile);
+	return bytes;
+}
+
+static void an_unwalked_span_is_like_the_others(G_GNUC_UNUSED void **state)
+{
+	assert_float_equal(bytes_of_unwalked_type(true), 16 + 1600, 0.01);
+	assert_float_equal(bytes_of_unwalked_type(false), 16, 0.01);
+}
+
+#define WORDS 1024
+
+/* Mostly pointers to itself, so that walks go deep and in circles. */
+static uint64_t garbage(GRand *dice, const uint64_t *memory)
+{
+	uint32_t bits = g_rand_int(dice);
+
+	if (bits & 3)
+		return (uintptr_t)(memory + (bits >> 8) % WORDS);
+	return bits & 4 ? (bits >> 8) % 64 : (uint64_t)g_rand_int(dice) << (bits >> 8) % 33;
+}
+
+static struct jvm_layout garbage_layout(GRand *dice, const uint64_t *memory)
+{
+	static const uint8_t segment_map[WORDS] = {0, 1, 2, 1, 0, 0xff};
+	struct jvm_layout layout = {
+		.version = g_rand_boolean(dice) ? 8 : 25,
+		.alignment = 8,
+		.call_stub_return = garbage(dice, memory),
+		.code_heaps = {{(uintptr_t)memory, (uintptr_t)(memory + WORDS),
+				(uintptr_t)segment_map, 4}},
+	};
+
+	for (int field = 0; field < JVM_FIELDS; field++) {
+		layout.at[field] = g_rand_int_range(dice, 0, 8) * sizeof(uint64_t);
+		layout.has[field] = g_rand_boolean(dice);
+	}
+	return layout;
+}
+
+static void garbage_gives_bounded_answers(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(4);
+	g_autofree struct ht_jvm_record *record =
+		g_malloc(sizeof(*record) + WORDS * sizeof(uint64_t));
+	uint64_t *memory = (uint64_t *)record->copy;
+	unsigned stacks = 0;
+
+	for (int run = 0; run < 3000; run++) {
+		struct jvm_layout layout = garbage_layout(dice, memory);
+		struct profile *profile = profile_new(false);
+		g_autoptr(GArray) parts = NULL;
+		const struct stack *stack;
+		uint64_t walked = 0;
+		struct jvm jvm;
+
+		for (int i = 0; i < WORDS; i++)
+			memory[i] = garbage(dice, memory);
+		*record = (struct ht_jvm_record){
+			.sp = (uintptr_t)(memory + 1),
+			.fp = garbage(dice, memory),
+			.pc = garbage(dice, memory),
+			.span_start = (uintptr_t)memory,
+			.span_bytes = garbage(dice, memory),
+			.in_java = g_rand_boolean(dice),
+		};
+		record->copied = MIN(record->span_bytes, WORDS * sizeof(uint64_t));
+		jvm_init(&jvm, getpid(), &layout, profile);
+		jvm.interpreter = (uintptr_t)memory;
+		jvm.interpreter_size = WORDS / 2 * sizeof(uint64_t);
+		stack = jvm_unwind(&jvm, record);
+		stacks += stack != NULL;
+		assert_true(!stack || stack->depth <= 2049);
+		parts = jvm_walk_span(&jvm, record);
+		for (unsigned i = 0; parts && i < parts->len; i++)
+			walked += g_array_index(parts, struct span_part, i).bytes;
+		assert_true(walked <= record->span_bytes);
+		jvm_clear(&jvm);
+		profile_free(profile);
+	}
+	assert_true(stacks > 10);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(types_are_spelled_as_in_java),
+		cmocka_unit_test(numbers_are_read_in_both_codings),
+		cmocka_unit_test(size_classes_double),
+		cmocka_unit_test(no_byte_is_lost_or_doubled),
+		cmocka_unit_test(an_unwalked_span_is_like_the_others),
+		cmocka_unit_test(garbage_gives_bounded_answers),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
