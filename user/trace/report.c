@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* A thread that was enrolled as it exited never ends its record. */
-#define STRAGGLER_NS NS_PER_SEC
+#define STRAGGLER_NS (5 * NS_PER_SEC)
 
 static char *name_thread(void *context, uint8_t heap, uint64_t object)
 {
@@ -87,10 +87,13 @@ void report_gather(struct tracer *tracer, bool all)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	list_for_each(struct target, target, tracer->targets) {
-		target->retiring = target->slot && target->exited &&
-				   target->watch.state == WATCH_OFF &&
-				   (!target->process->threads ||
-				    now_ns > target->process->exited_ns + STRAGGLER_NS);
+		if (!target->exited && target->process->exited &&
+		    now_ns > target->process->exited_ns + STRAGGLER_NS) {
+			target->process->threads = 0;
+			target_reconcile(tracer, target->slot);
+		}
+		target->retiring =
+			target->slot && target->exited && target->watch.state == WATCH_OFF;
 	}
 	/* In this order, a thread's last record is the last that is seen of it. */
 	if (all)

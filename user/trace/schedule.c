@@ -16,7 +16,8 @@
 /* Perf links take so long to close that an overrun costs a good part of 10 seconds' budget. */
 #define PERF_LINK_REST_NS (10 * NS_PER_SEC)
 
-/* Arming takes longer the more processes map the file, so on a large machine it gets less of a core. */
+/* Arming takes longer the more processes map the file, so on a large machine it gets less of a
+ * core. */
 static void spend_work(struct tracer *tracer, uint64_t cpu_ns)
 {
 	double share = CLAMP(10.0 / tracer->targets->len, 0.01, 0.05);
@@ -161,8 +162,7 @@ static bool serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 	if (is_calm(&target->watch) || !has_windows) {
 		if (has_place(target, now_ns) && watch_try_hold(tracer, target)) {
 			/* Closing the link later will cost as much again. */
-			spend_work(tracer, 
-					2 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
+			spend_work(tracer, 2 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
 			return true;
 		}
 		evict_idle(tracer, target, now_ns);

@@ -183,10 +183,11 @@ struct target *target_reconcile(struct tracer *tracer, uint32_t slot)
 	if (parent && parent->id != target->parent_id)
 		parent = NULL;
 	discovery_select(tracer, target, parent);
-	if (process->exited) {
+	/* Its other threads may still be writing their last records. */
+	if (process->exited && !process->threads)
 		handle_exit(tracer, target, parent);
+	if (process->exited)
 		return target;
-	}
 	if (!process->anchor && target->scanned)
 		replace_anchor(tracer, target);
 	if (!target->scanned)
