@@ -116,7 +116,7 @@ def test_operator_new(command, heap, calls):
 @pytest.mark.parametrize("script", [
     "{}/asan", "ASAN_OPTIONS=detect_leaks=1 {}/asan", "setarch -R {}/tsan", "{}/dynamic-32",
     "{}/../native/musl-static | cut -c1-5", "{}/host {}/own-new.so",
-    "g++ --version", "perl -e 'print 1'"])
+    "{}/dynamic-64", "g++ --version", "perl -e 'print 1'"])
 def test_descendants_notice_nothing(script):
     if "32" in script and not Path("/lib/ld-linux.so.2").exists():
         raise Missing("libc6-i386 is not installed")
@@ -166,6 +166,7 @@ def test_library_needs_nothing_and_has_short_probes():
 
     imports = {line.split()[-1] for line in binutils("nm", "-Du").splitlines()}
     assert imports == {"environ", "_r_debug", "_dl_debug_addr"}
+    assert " U " not in binutils("nm", "-Du")
     assert "NEEDED" not in binutils("readelf", "-d")
     sites = [line.split()[1].rstrip(",") for line in binutils("readelf", "-n").splitlines()
              if "Location:" in line]

@@ -72,7 +72,8 @@ static struct outcome scale(const struct thread_case *threads, unsigned count, b
 	g_autoptr(GArray) processes = g_array_new(FALSE, FALSE, sizeof(struct process_report));
 	struct heap_report heap = {.name = "heap", .source = "counter", .threads = reports};
 	struct process_report process = {.id = 7, .comm = "comm", .heaps = heaps};
-	struct sample sample = {.process_id = 7, .heap = "heap", .weights = {1, 1000}};
+	struct sample sample = {
+		.process_id = 7, .heap = "heap", .weights = {.objects = 1, .bytes = 1000}};
 	const struct profile_report *report;
 	struct outcome outcome = {0};
 

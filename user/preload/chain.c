@@ -31,7 +31,9 @@ static enum ht_preload_heap name_heap(const struct link_map *allocator)
 
 static entry_fn *find_next(enum entry entry, const struct link_map **object)
 {
-	*object = objects_own()->l_next;
+	const struct link_map *own = objects_own();
+
+	*object = own ? own->l_next : NULL;
 	return (entry_fn *)objects_function(object, entry_names[entry]);
 }
 

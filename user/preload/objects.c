@@ -11,7 +11,7 @@
 
 #define HIDDEN_VERSION 0x8000
 
-/* The debugger's way in: glibc has the first, musl the second. */
+/* The debugger's way in: glibc has the first and musl the second. A program may use neither. */
 extern EXPORT struct r_debug glibc_debug __asm__("_r_debug") __attribute__((weak));
 extern EXPORT struct r_debug *musl_debug __asm__("_dl_debug_addr") __attribute__((weak));
 
@@ -25,7 +25,9 @@ struct tables {
 
 const struct link_map *objects_first(void)
 {
-	return &glibc_debug ? glibc_debug.r_map : musl_debug->r_map;
+	if (&glibc_debug)
+		return glibc_debug.r_map;
+	return &musl_debug ? musl_debug->r_map : NULL;
 }
 
 const struct link_map *objects_own(void)
@@ -157,10 +159,10 @@ void objects_withdraw(const char *const *names, unsigned count)
 {
 	const struct link_map *own = objects_own();
 	/* The link puts the names right after the symbols, in a segment that holds no code. */
-	uintptr_t start = (uintptr_t)table(own, DT_SYMTAB) & PAGE_MASK;
-	uintptr_t end = (uintptr_t)table(own, DT_STRTAB);
+	uintptr_t start = own ? (uintptr_t)table(own, DT_SYMTAB) & PAGE_MASK : 0;
+	uintptr_t end = own ? (uintptr_t)table(own, DT_STRTAB) : 0;
 
-	if (!count || !protect(start, end, PROT_READ | PROT_WRITE))
+	if (!own || !count || !protect(start, end, PROT_READ | PROT_WRITE))
 		return;
 	for (unsigned i = 0; i < count; i++) {
 		ElfW(Sym) *symbol = object_symbol(own, names[i]);

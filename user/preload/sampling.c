@@ -17,7 +17,8 @@
 __attribute__((section(".probes"))) volatile unsigned short otel_memory_alloc_semaphore;
 __attribute__((section(".probes"))) volatile unsigned short otel_memory_free_semaphore;
 
-extern EXPORT char **environ;
+/* A Go program can have a dynamic linker and no C library. */
+extern EXPORT char **environ __attribute__((weak));
 
 /* The sampled blocks, so that only they trap when freed. A bucket is one cache line. */
 static struct bucket {
@@ -43,7 +44,7 @@ __attribute__((constructor)) static void configure(void)
 {
 	const struct link_map *object = objects_first();
 
-	for (char **variable = environ; variable && *variable; variable++) {
+	for (char **variable = &environ ? environ : NULL; variable && *variable; variable++) {
 		uint64_t bytes = number_after(PRELOAD_SAMPLE_VARIABLE "=", *variable);
 
 		if (bytes)

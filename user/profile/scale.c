@@ -117,7 +117,8 @@ static void scale_group(const struct scaling *scaling, const struct group *group
 	if (rest >= 1)
 		add_row(scaling, &(struct sample){
 					 .tid = group->threads == 1 ? group->tid : 0,
-					 .weights = {group->calls * rest / group->bytes, rest},
+					 .weights = {.objects = group->calls * rest / group->bytes,
+						     .bytes = rest},
 				 });
 }
 

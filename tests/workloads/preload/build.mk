@@ -1,6 +1,6 @@
 PRELOADED := $(WORKLOAD_DIR)/preload
 GUEST_BUILDS := plain own-new own-new.so plain.so jemalloc tcmalloc asan tsan
-WORKLOADS += $(addprefix $(PRELOADED)/,$(GUEST_BUILDS) host wrapper.so dynamic-32)
+WORKLOADS += $(addprefix $(PRELOADED)/,$(GUEST_BUILDS) host wrapper.so dynamic-32 dynamic-64)
 
 guest_own-new := -DOWN_NEW
 guest_own-new.so := -DOWN_NEW -shared -fPIC
@@ -22,6 +22,6 @@ $(PRELOADED)/wrapper.so: tests/workloads/preload/wrapper.c
 	@mkdir -p $(@D)
 	gcc $(WORKLOAD_CFLAGS) -fno-builtin -shared -fPIC $< -o $@
 
-$(PRELOADED)/dynamic-32: tests/workloads/preload/exit_32.c
+$(PRELOADED)/dynamic-%: tests/workloads/preload/bare.c
 	@mkdir -p $(@D)
-	gcc -m32 -O2 $(WARNINGS) -nostdlib -fpie -pie -fno-stack-protector -e start $< -o $@
+	gcc -m$* -O2 $(WARNINGS) -nostdlib -fpie -pie -fno-stack-protector -e start $< -o $@

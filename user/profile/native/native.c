@@ -103,8 +103,8 @@ static struct sample make_sample(const struct sampled_process *process,
 		.heap = heap ? heap->name : "otel_memory",
 		.source = heap ? heap_source_name(heap->source) : NULL,
 		.stack = unwind(profile, process->space, record, size - sizeof(*record)),
-		.weights = {(double)record->weight / (double)MAX(record->size, 1),
-			    (double)record->weight},
+		.weights = {.objects = (double)record->weight / (double)MAX(record->size, 1),
+			    .bytes = (double)record->weight},
 	};
 
 	if (record->origin == HT_FROM_PROGRAM) {
@@ -153,6 +153,13 @@ void native_window(struct native *native, uint64_t process_id, const struct wind
 	}
 }
 
+static bool is_managed(const struct ht_native_sample *record)
+{
+	const struct heap_plan *heap = record->heap ? heap_by_id(record->heap) : NULL;
+
+	return heap && heap->managed;
+}
+
 void native_decode(struct native *native, const struct sampled_process *process,
 		   const struct ht_sample *record, size_t size)
 {
@@ -164,6 +171,9 @@ void native_decode(struct native *native, const struct sampled_process *process,
 
 	switch (event->type) {
 	case HT_NATIVE_ALLOCATED:
+		/* With --exact, probes count a managed heap too. It has a sampler of its own. */
+		if (is_managed((const void *)record))
+			break;
 		block.sample = call.sample = make_sample(process, (const void *)record, size);
 		profile_add(native->sampling->profile, &block.sample, 1);
 		by_probe = ((const struct ht_native_sample *)event)->origin == HT_FROM_PROBE;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* A 32-bit program that needs the dynamic linker and nothing else. */
+/* Needs the dynamic linker and nothing else. `int $0x80` works in 32-bit and 64-bit programs. */
 #define CALL_EXIT 1
 
 void start(void);
