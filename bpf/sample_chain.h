@@ -2,10 +2,28 @@
 /* Follows frame pointers, and writes a struct ht_chain_sample of just the size that it needs. */
 #pragma once
 
+#include "bpf/sample.h"
 #include "bpf/sample_chain_types.h"
-#include "bpf/sample_ring.h"
 
 #define WORD sizeof(__u64)
+/* Twice a native process's samples, as these are far cheaper. */
+#define CHAIN_PACE_STEPS (2 * HT_PACE_STEPS)
+
+/* Bounds the stacks that a process pays for each second. Returns the new weight, or 0 for none. */
+static __always_inline __u64 chain_thin(const struct hit *hit, __u64 weight)
+{
+	__u32 zero = 0, slot = hit->thread->slot;
+	const struct ht_native_settings *settings = bpf_map_lookup_elem(&sample_settings, &zero);
+	struct ht_pace *pace = bpf_map_lookup_elem(&sample_paces, &slot);
+	__u64 chance;
+
+	if (!settings || !pace || !weight || weight > HT_MAX_REQUEST)
+		return 0;
+	ht_pace_relax(pace, bpf_ktime_get_ns());
+	chance = ht_pace_choose(pace, settings->least_mean, CHAIN_PACE_STEPS, weight,
+				bpf_get_prandom_u32());
+	return chance ? ht_sample_weight(weight, chance) : 0;
+}
 
 /*
  * These two are global functions, so that the verifier does not check the rest of a program once

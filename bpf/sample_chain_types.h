@@ -48,4 +48,5 @@ enum ht_coreclr_sample_arg {
 	HT_CORECLR_ARG_TYPE_NAME,
 	HT_CORECLR_ARG_OBJECT_SIZE,
 	HT_CORECLR_ARG_TICK_BYTES, /* absent where the runtime samples at random */
+	HT_CORECLR_ARG_EXACT,	   /* --exact: every event gets a stack */
 };

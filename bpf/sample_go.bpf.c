@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Samples Go's allocations where its runtime leaves the fast path. */
-#include "bpf/sample.h"
 #include "bpf/sample_chain.h"
 
 #define GO_PAGE_BYTES 8192 /* pageSize in runtime/malloc.go */
-/* Twice a native process's samples, as these are far cheaper. */
-#define GO_PACE_STEPS (2 * HT_PACE_STEPS)
 
 /* The bytes that this hit stands for, or 0. */
 static __always_inline __u64 weigh(const struct hit *hit, __u64 *size)
@@ -41,27 +38,16 @@ static __always_inline __u64 weigh(const struct hit *hit, __u64 *size)
 SEC("uprobe")
 int sample_go(struct pt_regs *ctx)
 {
-	const struct ht_native_settings *settings;
-	__u64 size = 0, weight, chance, begin_ns;
-	struct ht_pace *pace;
-	__u32 zero = 0, slot;
+	__u64 size = 0, weight, begin_ns;
 	struct hit hit;
 
 	if (!hit_begin(ctx, &hit))
 		return 0;
-	slot = hit.thread->slot;
-	settings = bpf_map_lookup_elem(&sample_settings, &zero);
-	pace = bpf_map_lookup_elem(&sample_paces, &slot);
-	weight = weigh(&hit, &size);
-	if (!settings || !pace || !size || !weight || weight > HT_MAX_REQUEST)
-		return 0;
 	begin_ns = bpf_ktime_get_ns();
-	ht_pace_relax(pace, begin_ns);
-	chance = ht_pace_choose(pace, settings->least_mean, GO_PACE_STEPS, weight,
-				bpf_get_prandom_u32());
-	if (chance)
-		chain_take(ctx, &hit, HT_SAMPLE_GO, HT_GO_FRAME_WORDS, size,
-			   ht_sample_weight(weight, chance), 0);
+	weight = weigh(&hit, &size);
+	weight = chain_thin(&hit, weight);
+	if (size && weight)
+		chain_take(ctx, &hit, HT_SAMPLE_GO, HT_GO_FRAME_WORDS, size, weight, 0);
 	hit_charge_sampling(&hit, bpf_ktime_get_ns() - begin_ns);
 	return 0;
 }

@@ -57,7 +57,7 @@ def managed(run):
 def test_equal_sites(version, order, tolerance):
     target = launch(version)
     run, stat = attach(target.pid), Stat("-p", target.pid)
-    allocated = int(target.ask(f"{order} {UNITS_PER_GIB // 2}"))
+    allocated = int(target.ask(f"{order} {UNITS_PER_GIB}"))
     profile = managed(run)
     small, large = (profile.within(f"Shop.Sites.{site}Site").bytes for site in ("Small", "Large"))
     print(f"small: {small / (small + large):.2%}")
@@ -75,7 +75,7 @@ def test_seven_doubling_types():
     """The smallest gets 5,000 samples, which puts 5% at 3.5 standard deviations."""
     rounds = 8_000_000
     target = launch(10)
-    run = attach(target.pid)
+    run = attach(target.pid, "--exact")
     allocated = int(target.ask(f"doubling {rounds}"))
     profile = managed(run)
 

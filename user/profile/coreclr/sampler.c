@@ -72,7 +72,8 @@ struct coreclr_process {
 
 static const struct adapter sampling_adapter;
 
-static void add_site(struct plan *plan, const struct allocation_event *event, uint64_t function)
+static void add_site(struct plan *plan, const struct allocation_event *event, uint64_t function,
+		     bool exact)
 {
 	const struct ht_operand args[] = {
 		[HT_CORECLR_ARG_TYPE_NAME] = operand_argument(event->type_argument),
@@ -80,13 +81,14 @@ static void add_site(struct plan *plan, const struct allocation_event *event, ui
 		[HT_CORECLR_ARG_TICK_BYTES] = event->tick_argument
 						      ? operand_argument(event->tick_argument)
 						      : (struct ht_operand){0},
+		[HT_CORECLR_ARG_EXACT] = operand_constant(exact),
 	};
 
 	plan_add_entry_site(plan, HT_ROLE_PRIVATE, function, event->name, args, G_N_ELEMENTS(args))
 		->program = "sample_coreclr";
 }
 
-static void plan_coreclr(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
+static void plan_coreclr(struct binary *binary, const struct plan_request *request,
 			 GPtrArray *plans)
 {
 	struct facts *facts;
@@ -103,7 +105,7 @@ static void plan_coreclr(struct binary *binary, G_GNUC_UNUSED const struct plan_
 			facts->event = &allocation_events[i];
 	}
 	if (facts->event)
-		add_site(plan, facts->event, function);
+		add_site(plan, facts->event, function, request->exact);
 }
 
 static const struct adapter sampling_adapter = {.name = "coreclr samples", .plan = plan_coreclr};
