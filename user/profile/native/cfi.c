@@ -21,17 +21,27 @@ struct cfi {
 	struct debug_info debug;
 };
 
-struct cfi *cfi_new(const struct module *module)
+/*
+ * Without the section's bytes libdw reads the whole file, and libelf then leaks any section that
+ * it has read before.
+ */
+static bool has_usable_table(struct binary *binary)
 {
-	struct binary *binary = module->binary;
-	struct cfi *cfi = g_new0(struct cfi, 1);
 	GElf_Shdr header;
 
+	if (binary_section(binary, ".eh_frame", &header))
+		return header.sh_type != SHT_NOBITS;
+	return !elf_nextscn(binary_elf(binary), NULL) &&
+	       (uint64_t)lseek(binary_fd(binary), 0, SEEK_END) <= MAX_TABLE_BYTES;
+}
+
+struct cfi *cfi_new(const struct module *module)
+{
+	struct cfi *cfi = g_new0(struct cfi, 1);
+
 	cfi->module = module;
-	/* Without the section, libdw reads from the PT_GNU_EH_FRAME segment to the file's end. */
-	if (binary_section(binary, ".eh_frame", &header) ||
-	    (uint64_t)lseek(binary_fd(binary), 0, SEEK_END) <= MAX_TABLE_BYTES)
-		cfi->elf = elf_open_bounded(binary, "eh_frame", MAX_TABLE_BYTES);
+	if (has_usable_table(module->binary))
+		cfi->elf = elf_open_bounded(module->binary, "eh_frame", MAX_TABLE_BYTES);
 	cfi->eh_frame = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
 	return cfi;
 }
