@@ -22,7 +22,7 @@ cp /bin/busybox "$scratch/root/bin"
 timeout --foreground "${GUEST_TIMEOUT:-900}" qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 3G \
 	-nodefaults -nic none -display none -serial stdio -no-reboot \
 	-kernel "$kernel/vmlinuz" -initrd "$scratch/initramfs" \
-	-append 'console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off' \
+	-append 'console=ttyS0 quiet loglevel=3 panic=-1 oops=panic mitigations=off no_timer_check' \
 	-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
 	</dev/null | sed -u 's/\r$//' | tee "$scratch/console"
 grep -qx 'guest status 0' "$scratch/console"
