@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,17 @@ def test_no_btf():
     result = run_heaptop("stat", "-p", target.pid,
                          prefix=["unshare", "--mount", "sh", "-c", hide, "sh"])
     assert_refused(result, "BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+def test_kernel_that_is_too_old(tmp_path):
+    """Debian 12 has no such kernel, so this one's types lose the name of a feature of Linux 6.1."""
+    types, older = Path("/sys/kernel/btf/vmlinux"), tmp_path / "vmlinux"
+    older.write_bytes(types.read_bytes().replace(b"bpf_iter_task_type", b"bpf_iter_task_none"))
+    target = Native.launch()
+    swap = f'mount --bind {older} {types} && exec "$@"'
+    result = run_heaptop("stat", "-p", target.pid,
+                         prefix=["unshare", "--mount", "sh", "-c", swap, "sh"])
+    assert_refused(result, "too old.*task iterators", r"Linux 6\.1")
 
 
 @pytest.mark.parametrize("bits, cause, remedy", [(64, "no known allocator", "--allocator"),
