@@ -51,8 +51,8 @@ def dotnet_loops():
 
 def compiler(title, command, env):
     def took(launch):
-        process = launch("bash", "-c", 'echo ready; read; "$@" >&2; echo done $?', "timed", *command,
-                         env=env)
+        process = launch("bash", "-c", 'echo ready; read; "$@" >&2; echo done $?', "timed",
+                         *command, env=env)
         process.expect("ready")
         start = time.monotonic()
         assert process.ask("") == "done 0", process.describe()

@@ -166,11 +166,12 @@ static void add_class(const struct go_process *go, unsigned index)
 
 	if (!class->tallies) {
 		if (counted && rest > 0)
-			add_sample(
-				go,
-				(struct sample){
-					.weights = {rest / MAX(go->facts.sizes[index], 1), rest}},
-				0);
+			add_sample(go,
+				   (struct sample){
+					   .weights = {.objects = rest /
+								  MAX(go->facts.sizes[index], 1),
+						       .bytes = rest}},
+				   0);
 		return;
 	}
 	for (g_hash_table_iter_init(&each, class->tallies);
@@ -180,8 +181,8 @@ static void add_class(const struct go_process *go, unsigned index)
 
 		add_sample(go,
 			   (struct sample){.stack = stack,
-					   .weights = {tally->weights.objects * factor,
-						       tally->weights.bytes * factor},
+					   .weights = {.objects = tally->weights.objects * factor,
+						       .bytes = tally->weights.bytes * factor},
 					   .relative = !counted},
 			   tally->count);
 	}
