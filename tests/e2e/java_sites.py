@@ -24,8 +24,9 @@ class Setting(namedtuple("Setting", "jdk mode tlab")):
 
     @property
     def megabytes(self):
-        """Enough for a thousand or more TLABs, or for as many as the interpreter has time."""
-        return {"default": 2048, "fixed": 512}[self.tlab] // (8 if self.mode == "interpreted" else 1)
+        """Enough that one TLAB is a small part. The interpreter is slower, and gets small ones."""
+        compiled = {"default": 2048, "fixed": 512}[self.tlab]
+        return compiled // 8 if self.mode == "interpreted" else compiled
 
 
 SETTINGS = [Setting(*each) for each in itertools.product([8, "system", 25], MODES, TLABS)]

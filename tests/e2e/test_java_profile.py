@@ -95,7 +95,8 @@ def test_a_site_without_events_gets_its_stack(jdk, flags):
     target = Sites(jdk, "-XX:+UseSerialGC", "-Xmn64m", "-XX:-ResizeTLAB", "-XX:TLABSize=960k",
                    "-XX:TLABRefillWasteFraction=1", "-Xbatch", flags)
     megabytes = 256 if flags == "-Xint" else 2048
-    results = target.profile({"locked": f"mix interleaved {megabytes} small:32:4096 bytes:131072:1"})
+    job = f"mix interleaved {megabytes} small:32:4096 bytes:131072:1"
+    results = target.profile({"locked": job})
     assert_shares(results)
     assert results["locked"][1].of_type("Sites$Small").largest().functions[:3] == \
         ["Sites.small", "Sites.make", "Sites$Share.make"]

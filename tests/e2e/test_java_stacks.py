@@ -1,7 +1,10 @@
 """Java frames and class names, against the JVM's own stack traces."""
 
+import subprocess
+
 import pytest
 
+from harness import wait_until
 from java_sites import Sites
 from profiles import CUT_STACK, NO_STACK, Frame, Profiling
 
@@ -92,6 +95,29 @@ def test_a_jvm_that_cannot_be_sampled_has_its_bytes_and_a_reason(jdk, flags, rea
     assert {tuple(sample.functions) for sample in samples} == {(NO_STACK,)}
     assert samples.bytes == pytest.approx(32 * 1040 << 10, rel=0.02)
     assert any(reason in note for note in target.whole.comments)
+
+
+def test_a_jvm_without_tlabs_keeps_no_probe_on_its_allocations():
+    def probed(flag):
+        target = Sites("system", flag)
+        library = next(line.split() for line in open(f"/proc/{target.pid}/maps")
+                       if line.endswith("libjvm.so\n"))
+        symbols = subprocess.check_output(["nm", "-S", library[-1]], text=True).splitlines()
+        address, size = next(line.split()[:2] for line in symbols
+                             if " _ZN11AllocTracer28send_allocation_outside_tlab" in line)
+
+        def code():
+            with open(f"/proc/{target.pid}/mem", "rb") as memory:
+                memory.seek(int(library[0].split("-")[0], 16) + int(address, 16))
+                return memory.read(int(size, 16))
+
+        original = code()
+        Profiling("-p", target.pid)
+        return lambda: code() != original
+
+    assert probed("-XX:+UseTLAB")()
+    still_probed = probed("-XX:-UseTLAB")
+    wait_until(lambda: not still_probed(), "the probe to go")
 
 
 def test_live_objects_are_said_to_be_unknown():

@@ -93,6 +93,7 @@ static int bind_layout(struct instance *instance)
 		binding->refusal = plan_sentence("this build of HotSpot has no %s", missing);
 	else if (!binding->layout.uses_tlabs)
 		binding->refusal = "with -XX:-UseTLAB, each allocation would cost it a trap";
+	instance->declined = binding->refusal != NULL;
 	instance->state = g_steal_pointer(&binding);
 	return 0;
 }
