@@ -70,7 +70,7 @@ def go_compiler():
     env = {"GOCACHE": str(scratch()), "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
     subprocess.run([program, "build", "runtime"], env=os.environ | env, check=True)
     # A flag that is new each time keeps the cache from answering.
-    build = 'exec "$0" build -gcflags="runtime=-D$$$RANDOM" runtime'
+    build = 'exec "$0" build -gcflags="runtime=-D=$$$RANDOM" runtime'
     compiler("Go 1.26 compiling its runtime", ["bash", "-c", build, program], env)
 
 

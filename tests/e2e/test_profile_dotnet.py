@@ -36,6 +36,14 @@ def sessions(pid):
     return names.count(".NET EventPipe\n") - 1
 
 
+def sockets(pid):
+    count = 0
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            count += os.readlink(descriptor).startswith("socket:")
+    return count
+
+
 def attach(pid, *options):
     run = Profiling(*options, "-p", pid)
     wait_until(lambda: sessions(pid) >= 2, "the sessions")
@@ -129,11 +137,12 @@ def test_other_kinds_of_process(version, mode):
 def test_a_command(version):
     run = Profiling("--", *command(version), env=ENVIRONMENT | MODES["workstation"])
     pid = int(run.expect("ready"))
-    wait_until(lambda: sessions(pid) >= 2, "the sessions")
+    # The threads of sessions that begin during start-up take the main thread's name.
+    wait_until(lambda: sockets(pid) >= 3, "the listener and two sessions")
     allocated = int(run.ask("small 4000"))
     profile = run.profile_at_exit().where(heap="coreclr")
 
-    assert profile.within("Shop.Sites.SmallSite").bytes == pytest.approx(allocated, rel=0.02)
+    assert profile.within("Shop.Sites.SmallSite").bytes == pytest.approx(allocated, rel=0.02), profile
 
 
 def test_a_process_that_is_killed():
@@ -187,11 +196,7 @@ def test_an_impostor_on_the_socket_is_sent_nothing():
 
 
 def state_of(pid, folder):
-    sockets = 0
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(OSError):
-            sockets += os.readlink(descriptor).startswith("socket:")
-    return sessions(pid), sockets, sorted(os.listdir(folder))
+    return sessions(pid), sockets(pid), sorted(os.listdir(folder))
 
 
 @pytest.mark.parametrize("version", [8, 10])
