@@ -142,7 +142,7 @@ def test_a_command(version):
     allocated = int(run.ask("small 4000"))
     profile = run.profile_at_exit().where(heap="coreclr")
 
-    assert profile.within("Shop.Sites.SmallSite").bytes == pytest.approx(allocated, rel=0.02), profile
+    assert profile.within("Shop.Sites.SmallSite").bytes == pytest.approx(allocated, rel=0.02)
 
 
 def test_a_process_that_is_killed():
