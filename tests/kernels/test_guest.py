@@ -1,8 +1,9 @@
 """What only a machine of the tests' own can show: kernel threads, and tracing everything."""
 
 import jvm
-from harness import Stat, run_heaptop
+from harness import Stat, run_heaptop, wait_until
 from native import Native
+from test_faults import breakpoints
 from test_refusals import assert_refused
 
 KTHREADD = 2
@@ -16,6 +17,21 @@ def test_check_says_how_probes_attach():
     result = run_heaptop("check")
     assert result.returncode == 0, result.stderr
     assert "uprobe_multi" in result.stdout
+
+
+def test_budget_holds_with_or_without_windows():
+    """Without uprobe_multi there may be no window, and so no estimate."""
+    target = Native.launch("musl-static")
+    tid = target.thread()
+    stat = Stat("-p", target.pid)
+    assert breakpoints(target.pid) > 0
+    target.start(tid)
+    wait_until(lambda: breakpoints(target.pid) == 0, "the probes to go")
+    tally = target.stop(tid)
+    heap = stat.report().heap(target.pid, "musl")
+
+    assert heap["accuracy"] in ("estimated", "lower_bound")
+    assert heap["accuracy"] == "estimated" or 0 < heap["bytes"] <= tally["bytes"]
 
 
 def test_whole_machine():
