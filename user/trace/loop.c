@@ -13,6 +13,8 @@
 /* A little longer than a display's refresh, which gathers too. */
 #define GATHER_INTERVAL_NS (1100 * NS_PER_MS)
 #define PAUSE_POLL_NS (25 * NS_PER_MS)
+/* New code is reported for the whole machine. A flood that is none of ours wakes us this often. */
+#define IDLE_CODE_WAKE_NS (10 * NS_PER_MS)
 /* Slots are given back early when this many more processes have exited. */
 #define RETIRE_BATCH 256
 
@@ -129,6 +131,9 @@ static uint64_t run_once(struct tracer *tracer)
 	uint64_t next_ns;
 
 	loop_drain(tracer);
+	/* Someone is starting up, and will map more. */
+	if (tracer->scan_queue.head)
+		tracer->code_wakes.due_ns = 0;
 	next_ns = scan_queued(tracer);
 	next_ns = earlier(next_ns, attachments_retry(tracer));
 	if (tracer->baselines_due || now_ns >= tracer->gathered_ns + GATHER_INTERVAL_NS) {
@@ -155,13 +160,19 @@ static void wait_until(struct tracer *tracer, uint64_t deadline_ns)
 		{.fd = code_events_fd(tracer->code_events), .events = POLLIN},
 	};
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t wait_ns = MAX(deadline_ns, now_ns) - now_ns;
+	bool watch_code = allowance_open(&tracer->code_wakes, now_ns, NS_PER_SEC);
+	uint64_t until_ns = watch_code
+				    ? deadline_ns
+				    : earlier(deadline_ns, tracer->code_wakes.due_ns - NS_PER_SEC);
+	uint64_t wait_ns = MAX(until_ns, now_ns) - now_ns;
 	struct timespec timeout = {(time_t)(wait_ns / NS_PER_SEC), (long)(wait_ns % NS_PER_SEC)};
 	eventfd_t wakes;
 
-	ppoll(watched, G_N_ELEMENTS(watched), &timeout, NULL);
+	ppoll(watched, G_N_ELEMENTS(watched) - !watch_code, &timeout, NULL);
 	if (watched[0].revents)
 		eventfd_read(tracer->wake_fd, &wakes);
+	if (watched[2].revents)
+		allowance_spend(&tracer->code_wakes, now_ns, IDLE_CODE_WAKE_NS, 1);
 }
 
 void *loop_run(void *context)

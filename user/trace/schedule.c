@@ -16,8 +16,7 @@
 /* Perf links take so long to close that an overrun costs a good part of 10 seconds' budget. */
 #define PERF_LINK_REST_NS (10 * NS_PER_SEC)
 
-/* Arming takes longer the more processes map the file, so on a large machine it gets less of a
- * core. */
+/* Arming takes longer the more processes map the file, so a large machine gets less of it. */
 static void spend_work(struct tracer *tracer, uint64_t cpu_ns)
 {
 	double share = CLAMP(10.0 / tracer->targets->len, 0.01, 0.05);

@@ -136,6 +136,7 @@ struct tracer {
 	uint64_t seen_lost_events;
 	GHashTable *pause_cells; /* as last absorbed */
 
+	struct allowance code_wakes;
 	struct allowance scanning;
 	struct allowance window_work;
 	struct allowance adoptions;
