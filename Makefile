@@ -57,7 +57,7 @@ $(BUILD)/libheaptop.a: $(CORE_OBJECTS)
 	$(AR) qcs $@ $^
 
 $(BUILD)/heaptop: $(CLI_OBJECTS) $(BUILD)/libheaptop.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -Wl,--whole-archive $^ -Wl,--no-whole-archive $(USER_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ $(USER_LIBS) -o $@
 
 clean:
 	$(RM) -r $(BUILD)

@@ -35,6 +35,7 @@ static __always_inline void budget_charge(struct thread *thread, struct ht_proce
 	if (process->over_budget)
 		return;
 	process->hottest_site = site_id;
+	process->busy_cpu = bpf_get_smp_processor_id() + 1;
 	/* If the ring is full, the next batch tries again. */
 	if (!bpf_ringbuf_output(&overruns, &slot, sizeof(slot), BPF_RB_FORCE_WAKEUP))
 		process->over_budget = true;

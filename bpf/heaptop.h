@@ -95,9 +95,8 @@ enum ht_pause_scope {
 
 /* What a probe costs depends on its instruction. */
 enum ht_trap {
-	HT_TRAP_BRANCH, /* emulated by the kernel */
-	HT_TRAP_PUSH,	/* emulated too, with a store to the stack */
-	HT_TRAP_STEP,	/* single-stepped, with a second trap */
+	HT_TRAP_EMULATED,
+	HT_TRAP_STEPPED, /* single-stepped, with a second trap */
 	HT_TRAPS,
 };
 
@@ -210,6 +209,7 @@ struct ht_process {
 	__u32 lost_threads;
 	__u32 revision;	    /* user space raises it to have idle threads read again */
 	__u32 hottest_site; /* where a thread went over the budget */
+	__u32 busy_cpu;	    /* where it was last seen to hit many probes, plus 1 */
 	__u32 unarmings;    /* status.unarmings at the fork */
 	__u32 anchor; /* the thread whose life keeps the breakpoints in place; 0 once it ends */
 	__u8 forked;  /* born while traced */

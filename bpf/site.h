@@ -54,6 +54,7 @@ static __always_inline void hit_time(struct thread *thread, struct ht_process *p
 	thread->hit_switches = switches;
 	thread->hit_ns = now_ns;
 	process->last_hit_ns = now_ns;
+	process->busy_cpu = bpf_get_smp_processor_id() + 1;
 	if (!process->first_hit_ns)
 		process->first_hit_ns = now_ns;
 }

@@ -13,6 +13,7 @@ import native
 from harness import HEAPTOP, Heaptop, Missing, Process, Report, Stat, run_heaptop, wait_until
 from harness import workload
 from native import Native, counts, reported_counts
+from probes import breakpoints
 
 JOB = {"entry": "mixed", "count": 500, "max": 3000}
 
@@ -20,21 +21,6 @@ JOB = {"entry": "mixed", "count": 500, "max": 3000}
 def assert_counted(report, target, tally, heap="glibc"):
     assert counts(report.threads(target.pid, heap)[tally["tid"]]) == counts(tally)
     assert report.heap(target.pid, heap)["accuracy"] == "exact"
-
-
-def breakpoints(pid):
-    """How many bytes of the process's code differ from its files."""
-    changed = 0
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, mode, offset, _, inode, *path = line.split(maxsplit=5)
-            if "x" in mode and inode != "0":
-                start, end = (int(edge, 16) for edge in span.split("-"))
-                on_disk = Path(*path).read_bytes()[int(offset, 16):][:end - start]
-                in_memory = os.pread(memory.fileno(), len(on_disk), start)
-                if in_memory != on_disk:
-                    changed += sum(a != b for a, b in zip(in_memory, on_disk))
-    return changed
 
 
 def test_full_table_of_exited_threads():

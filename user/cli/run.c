@@ -78,8 +78,17 @@ static void handle_unless_ignored(int number, const struct sigaction *action)
 		sigaction(number, action, NULL);
 }
 
+static void handle_always(int number, const struct sigaction *action, sigset_t *ignored)
+{
+	struct sigaction inherited;
+
+	sigaction(number, action, &inherited);
+	if (inherited.sa_handler == SIG_IGN)
+		sigaddset(ignored, number);
+}
+
 /* Handlers, unlike masks and SIG_IGN, do not pass to the command. */
-static void handle_signals(void)
+static void handle_signals(sigset_t *ignored)
 {
 	struct sigaction end = {.sa_sigaction = on_end_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
 	struct sigaction fail_write = {.sa_handler = on_write_signal, .sa_flags = SA_RESTART};
@@ -88,8 +97,8 @@ static void handle_signals(void)
 
 	sigfillset(&end.sa_mask);
 	/* A script's background job starts with SIGINT ignored, and is still sent it. */
-	sigaction(SIGINT, &end, NULL);
-	sigaction(SIGTERM, &end, NULL);
+	handle_always(SIGINT, &end, ignored);
+	handle_always(SIGTERM, &end, ignored);
 	handle_unless_ignored(SIGHUP, &end);
 	handle_unless_ignored(SIGPIPE, &fail_write);
 	handle_unless_ignored(SIGXFSZ, &fail_write);
@@ -106,7 +115,7 @@ int run_start(const struct options *options, struct tracer_options *tracing, str
 	if (run.wake_fd < 0)
 		return fail(-EMFILE, "cannot make an eventfd: %s; raise ulimit -n",
 			    g_strerror(errno));
-	handle_signals();
+	handle_signals(&tracing->inherited_ignores);
 	tracing->observer.finished = on_finished;
 	error = tracer_start(tracing, tracer);
 	if (error)

@@ -77,10 +77,12 @@ static void measure_window(struct arming *arming, struct job *job)
 {
 	struct arming_result result = {.news = ARMING_MEASURED, .slot = job->scope.slot};
 	uint64_t start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint32_t busy_cpu = arming->kernel->processes[job->scope.slot].busy_cpu;
 	uint64_t opening_cpu_ns;
 	uint64_t opened_ns;
 
-	calibration_refresh(arming->kernel);
+	if (busy_cpu)
+		result.armed_ns = calibration_refresh(arming->kernel, (int)busy_cpu - 1);
 	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	result.error = open_sets(job->window_sets, &job->scope, job->links, links_open);
 	opened_ns = clock_ns(CLOCK_MONOTONIC);
@@ -92,7 +94,7 @@ static void measure_window(struct arming *arming, struct job *job)
 	}
 	/* Sites are armed one by one, and disarmed at the same pace; any wait before that is free.
 	 */
-	result.armed_ns = clock_ns(CLOCK_MONOTONIC) - opened_ns + opening_cpu_ns * 3 / 2;
+	result.armed_ns += clock_ns(CLOCK_MONOTONIC) - opened_ns + opening_cpu_ns * 3 / 2;
 	result.own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns + opening_cpu_ns;
 	g_async_queue_push(arming->results, g_memdup2(&result, sizeof(result)));
 }

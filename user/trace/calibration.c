@@ -9,11 +9,12 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define BATCHES 5
-#define WORK_STEPS 200
+#define WORK_STEPS 400
 #define BLOCK_BYTES 64
 #define WARM_UP_CALLS 4
 #define REMEMBERED 6
@@ -29,8 +30,18 @@ __asm__(".pushsection .text\n"
 	"calibration_unprobed: jmp malloc@PLT\n"
 	".popsection");
 
-static allocator_fn *const probed[HT_TRAPS] = {calibration_branch, calibration_push,
-					       calibration_step};
+/* Each cost is the mean of two functions': allocators begin with a branch or with a push. */
+static allocator_fn *const probed[HT_TRAPS][2] = {
+	[HT_TRAP_EMULATED] = {calibration_branch, calibration_push},
+	[HT_TRAP_STEPPED] = {calibration_step, calibration_step},
+};
+
+G_GNUC_NO_INLINE static void use_block(allocator_fn *allocate)
+{
+	free(allocate(BLOCK_BYTES));
+	/* Or the call above would be a jump, with no return to mispredict. */
+	__asm__ volatile("");
+}
 
 /* A trap also costs mispredicted returns and branches afterwards, so this is a small real program.
  */
@@ -39,7 +50,7 @@ static uint64_t time_calls(allocator_fn *allocate, unsigned calls)
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 
 	for (unsigned call = 0; call < calls; call++) {
-		free(allocate(BLOCK_BYTES));
+		use_block(allocate);
 		for (uint64_t step = 0, value = 1; step < WORK_STEPS; step++) {
 			value = value * 3 + 1;
 			__asm__ volatile("" : "+r"(value));
@@ -71,8 +82,9 @@ static void measure(struct kernel *kernel, enum ht_trap trap, unsigned calls)
 		unsigned count;
 	} costs[HT_TRAPS];
 	static GMutex lock;
-	double cost_ns =
-		mean_call_ns(probed[trap], calls) - mean_call_ns(calibration_unprobed, calls);
+	double traced_ns =
+		(mean_call_ns(probed[trap][0], calls) + mean_call_ns(probed[trap][1], calls)) / 2;
+	double cost_ns = traced_ns - mean_call_ns(calibration_unprobed, calls);
 
 	g_mutex_lock(&lock);
 	costs[trap].count = MIN(costs[trap].count + 1, REMEMBERED);
@@ -84,7 +96,6 @@ static void measure(struct kernel *kernel, enum ht_trap trap, unsigned calls)
 static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *mappings,
 		    enum ht_trap trap)
 {
-	uintptr_t address = (uintptr_t)probed[trap];
 	uint32_t id = HT_CALIBRATION_SITE(trap);
 	struct ht_site site = {
 		.role = HT_ROLE_ALLOCATION,
@@ -97,8 +108,13 @@ static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *
 	};
 
 	array_for_each(const struct mapping, mapping, mappings) {
-		if (address >= mapping->start && address < mapping->end)
-			probe_set_add(set, address - mapping->start + mapping->offset, 0, id);
+		for (unsigned i = 0; i < (trap == HT_TRAP_EMULATED ? 2 : 1); i++) {
+			uintptr_t address = (uintptr_t)probed[trap][i];
+
+			if (address >= mapping->start && address < mapping->end)
+				probe_set_add(set, address - mapping->start + mapping->offset, 0,
+					      id);
+		}
 	}
 	return bpf_map_update_elem(kernel->sites, &id, &site, BPF_ANY);
 }
@@ -123,14 +139,25 @@ int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links)
 	/* It is in windows that the cost matters most, so the program should do what it does there.
 	 */
 	kernel->processes[own_slot].in_window = true;
-	measure(kernel, HT_TRAP_BRANCH, 32);
-	measure(kernel, HT_TRAP_PUSH, 32);
-	measure(kernel, HT_TRAP_STEP, 4);
+	measure(kernel, HT_TRAP_EMULATED, 24);
+	measure(kernel, HT_TRAP_STEPPED, 2);
 	return error;
 }
 
-void calibration_refresh(struct kernel *kernel)
+/* Another CPU may just have woken, or share its core with the target, and trap at another speed. */
+uint64_t calibration_refresh(struct kernel *kernel, int cpu)
 {
-	measure(kernel, HT_TRAP_BRANCH, 16);
-	measure(kernel, HT_TRAP_PUSH, 16);
+	cpu_set_t anywhere;
+	cpu_set_t there;
+	uint64_t start_ns;
+
+	CPU_ZERO(&there);
+	CPU_SET(cpu, &there);
+	if (sched_getaffinity(0, sizeof(anywhere), &anywhere) ||
+	    sched_setaffinity(0, sizeof(there), &there))
+		return 0;
+	start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	measure(kernel, HT_TRAP_EMULATED, 12);
+	sched_setaffinity(0, sizeof(anywhere), &anywhere);
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }

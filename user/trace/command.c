@@ -62,10 +62,10 @@ G_GNUC_NORETURN static void become_command(const struct command_setup *setup, in
 	const char *cause;
 	char byte;
 
-	/* heaptop's handlers must not run here. Of the signals that it ignores, it chose only one.
-	 */
+	/* heaptop's handlers must not run here. */
 	for (int number = 1; number < NSIG; number++) {
-		if (signal(number, SIG_DFL) == SIG_IGN && number != SIGPIPE)
+		if (signal(number, SIG_DFL) == SIG_IGN ||
+		    sigismember(&setup->ignored_signals, number) == 1)
 			signal(number, SIG_IGN);
 	}
 	sigprocmask(SIG_SETMASK, &setup->blocked_signals, NULL);

@@ -16,6 +16,7 @@ struct command_setup {
 	/* As heaptop was started with. */
 	struct rlimit open_files;
 	sigset_t blocked_signals;
+	sigset_t ignored_signals;
 	/* Hold its descendants too, for all its life, and not only the command until it is loaded.
 	 */
 	bool hold_descendants;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "trace/images.h"
 
-#include "binary/code.h"
 #include "trace/names.h"
 #include "trace/programs.h"
 
@@ -59,15 +58,6 @@ static struct probe_set *set_for(GPtrArray *sets, int file, int program)
 	return sets->pdata[sets->len - 1];
 }
 
-static enum ht_trap trap_at(const struct binary *binary, uint64_t address)
-{
-	struct instruction instruction;
-
-	if (!code_decode(binary, address, &instruction) || !code_is_emulated(&instruction))
-		return HT_TRAP_STEP;
-	return code_writes(&instruction, HT_STACK_POINTER) ? HT_TRAP_PUSH : HT_TRAP_BRANCH;
-}
-
 /* 0 if none is left. */
 static uint32_t take_site_id(struct images *images)
 {
@@ -96,7 +86,7 @@ static int load_site(struct images *images, struct loaded_plan *loaded,
 	id = take_site_id(images);
 	if (!id)
 		return -ENOSPC;
-	value.trap = trap_at(binary, value.address);
+	value.trap = site->emulated ? HT_TRAP_EMULATED : HT_TRAP_STEPPED;
 	value.budgeted = site->budgeted;
 	value.heap = loaded->heap;
 	value.collector = loaded->collector;

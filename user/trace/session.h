@@ -8,8 +8,6 @@
 #include "trace/pause_ledger.h"
 #include "trace/tracer.h"
 
-#include <signal.h>
-
 /* A plan in one process. */
 struct attachment {
 	struct instance instance;

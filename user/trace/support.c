@@ -168,8 +168,8 @@ static void probe_programs(GArray *features)
 		add(features, "traps", true,
 		    error ? plan_sentence("cannot attach a uprobe: %s", g_strerror(-error)) : NULL,
 		    plan_sentence("%llu ns on an emulated instruction, %llu ns on any other",
-				  kernel.status->trap_ns[HT_TRAP_PUSH],
-				  kernel.status->trap_ns[HT_TRAP_STEP]));
+				  kernel.status->trap_ns[HT_TRAP_EMULATED],
+				  kernel.status->trap_ns[HT_TRAP_STEPPED]));
 	}
 	links_close(links, 0);
 	kernel_unload(&kernel);

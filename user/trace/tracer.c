@@ -51,6 +51,7 @@ static void start_command(struct tracer *tracer, char *path, const struct rlimit
 		.environment =
 			options->no_preload ? environment : preload_environment(environment, path),
 		.open_files = *open_files,
+		.ignored_signals = options->inherited_ignores,
 		.blocked_signals = tracer->caller_signals,
 		.hold_descendants = options->request.exact,
 		.held = on_command_held,

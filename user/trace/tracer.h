@@ -8,6 +8,8 @@
 #include "runtime/plan.h"
 #include "trace/snapshot.h"
 
+#include <signal.h>
+
 struct tracer;
 struct bpf_object;
 
@@ -54,6 +56,8 @@ struct tracer_options {
 	struct plan_request request;
 	double budget_percent; /* unless request.exact */
 	bool no_preload;
+	sigset_t inherited_ignores; /* signals that were ignored, until heaptop came to handle them
+				     */
 	/* Otherwise, exited processes and threads appear in one more snapshot and are then dropped.
 	 */
 	bool keep_exited;
