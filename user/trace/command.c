@@ -17,14 +17,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* musl's loader is also its C library, so its end shows only in that no more code gets mapped. */
-#define LOADER_CALLS_WITHOUT_CODE 64
+/* Following a program's system calls slows each of them, so it ends at the first of these. */
+#define MAX_CALLS_WITHOUT_CODE 1000
+#define MAX_LOADING_NS NS_PER_SEC
 #define STATUS_CANNOT_RUN 126
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
-/* A process between its exec and the end of its dynamic loader's work. */
+/*
+ * A process from its exec to its first thread or child. By then the dynamic loader is done, and a
+ * launcher such as java or dotnet has opened its runtime.
+ */
 struct loading {
-	uint64_t loader_start;
+	uint64_t began_ns;
+	uint64_t loader_start; /* both 0 once code outside the dynamic loader has run */
 	uint64_t loader_end;
 	unsigned quiet_calls;
 	bool maps_code;
@@ -118,24 +123,32 @@ static bool is_loading(const struct command *command, pid_t pid)
 
 static void begin_loading(struct command *command, pid_t pid)
 {
+	struct loading loading = {.began_ns = clock_ns(CLOCK_MONOTONIC)};
 	g_autoptr(GArray) mappings = proc_read_mappings(pid);
 	uint64_t loader = proc_read_auxv(pid, AT_BASE);
 
-	g_hash_table_remove(command->loading, GINT_TO_POINTER(pid));
-	for (unsigned i = 0; loader && mappings && i < mappings->len; i++) {
+	for (unsigned i = 0; loader && mappings && i < mappings->len && !loading.loader_end; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-		struct loading loading = {.loader_start = mapping->start,
-					  .loader_end = mapping->end};
 
 		if (mapping->start >= loader) {
-			g_hash_table_insert(command->loading, GINT_TO_POINTER(pid),
-					    g_memdup2(&loading, sizeof(loading)));
-			return;
+			loading.loader_start = mapping->start;
+			loading.loader_end = mapping->end;
 		}
 	}
+	g_hash_table_insert(command->loading, GINT_TO_POINTER(pid),
+			    g_memdup2(&loading, sizeof(loading)));
 }
 
-static void follow_loader(struct command *command, pid_t pid)
+static bool ends_loading(const struct loading *loading, uint64_t call)
+{
+	/* A debugger or leak checker that the program starts needs it for itself. */
+	return call == SYS_clone || call == SYS_clone3 || call == SYS_fork || call == SYS_vfork ||
+	       call == SYS_ptrace || call == SYS_exit_group ||
+	       loading->quiet_calls > MAX_CALLS_WITHOUT_CODE ||
+	       clock_ns(CLOCK_MONOTONIC) - loading->began_ns > MAX_LOADING_NS;
+}
+
+static void follow_loading(struct command *command, pid_t pid)
 {
 	struct loading *loading = g_hash_table_lookup(command->loading, GINT_TO_POINTER(pid));
 	struct __ptrace_syscall_info call;
@@ -143,19 +156,24 @@ static void follow_loader(struct command *command, pid_t pid)
 	if (!loading || ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) < 0)
 		return;
 	if (call.op == PTRACE_SYSCALL_INFO_EXIT) {
+		uint64_t held_at_ns = clock_ns(CLOCK_MONOTONIC);
+
 		if (loading->maps_code)
 			command->setup.held(command->setup.context, pid, false);
+		loading->began_ns += clock_ns(CLOCK_MONOTONIC) - held_at_ns;
 		loading->quiet_calls =
 			loading->maps_code ? 0 : loading->quiet_calls + !call.exit.is_error;
 		return;
 	}
 	loading->maps_code = call.entry.nr == SYS_mmap && call.entry.args[2] & PROT_EXEC;
-	if (call.instruction_pointer < loading->loader_start ||
-	    call.instruction_pointer > loading->loader_end ||
-	    loading->quiet_calls > LOADER_CALLS_WITHOUT_CODE) {
+	if (ends_loading(loading, call.entry.nr)) {
 		g_hash_table_remove(command->loading, GINT_TO_POINTER(pid));
-		/* The libraries are relocated by now, so adapters that had to wait can bind. */
 		command->setup.held(command->setup.context, pid, true);
+	} else if (loading->loader_end && (call.instruction_pointer < loading->loader_start ||
+					   call.instruction_pointer > loading->loader_end)) {
+		/* The libraries are relocated by now, so adapters that had to wait can bind. */
+		loading->loader_start = loading->loader_end = 0;
+		command->setup.held(command->setup.context, pid, false);
 	}
 }
 
@@ -176,10 +194,10 @@ static void handle_stop(struct command *command, pid_t pid, int status)
 	int event = status >> 16;
 
 	if (signal_number == SYSCALL_STOP) {
-		follow_loader(command, pid);
+		follow_loading(command, pid);
 	} else if (event == PTRACE_EVENT_EXEC) {
 		begin_loading(command, pid);
-		command->setup.held(command->setup.context, pid, !is_loading(command, pid));
+		command->setup.held(command->setup.context, pid, false);
 	} else if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP) {
 		/* Job control has stopped it, and it has to stay so. */
 		ptrace(PTRACE_LISTEN, pid, NULL, NULL);

@@ -124,7 +124,6 @@ static void handle_exec(struct tracer *tracer, struct target *target)
 	target->exec_count = target->process->exec_count;
 	target->judged = false;
 	target->held = target->ptraced;
-	target->ptraced &= tracer->options->request.exact;
 	excuse_held_time(target);
 	scan_forget(tracer, target);
 	forget_unused(target);

@@ -28,6 +28,7 @@ static void on_command_held(void *context, pid_t pid, bool last_time)
 			scan_target(tracer, target);
 		if (target && last_time) {
 			target->held = false;
+			target->ptraced &= tracer->options->request.exact;
 			discovery_find_missing_probes(tracer, target);
 		}
 		loop_wake(tracer);

@@ -88,7 +88,7 @@ static void prepare_hold(const struct tracer *tracer, struct target *target, uin
 	process->budgeted = !is_exact(tracer);
 	/* Children could otherwise each spend a full saving in a life of a few milliseconds. */
 	process->budget_due_ns = target->parent_id ? now_ns + SAVING_HORIZON_NS * 3 / 4 : 0;
-	if (target->held && !target->watch.held_since_ns)
+	if (target->held && !target->watch.held_since_ns && !target->watch.window_opened_ns)
 		process->head_start = HT_HEAD_START_NONE;
 	else if (!memory_read(target->anchor, process->witness, &byte, sizeof(byte)) ||
 		 byte != HT_BREAKPOINT)
