@@ -32,8 +32,10 @@ def test_parked_and_exited_threads(version, mode):
         target.ask("collect", worker % 3, 1)
     expected = difference(target.bytes("allocate", "small", 100_000, 1, 4), before)
     for starter in "managed", "foreign":
-        for kind in "small", "large":
-            expected |= target.bytes(starter, kind, 7, 10)
+        for kind, objects in ("small", 7), ("large", 1):
+            # A background collection could still move a thread's count after its last reading.
+            target.ask("collect", 2, 1)
+            expected |= target.bytes(starter, kind, objects, 10)
     target.ask("collect", 2, 1)
     report = stat.report()
 

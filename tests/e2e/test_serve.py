@@ -40,12 +40,12 @@ def test_counters_keep_what_has_exited_and_then_expire():
     before = keeping.scrape_fresh()
     goes.process.finish()
     expiring.scrape_when(lambda metrics: 'comm="glibc"' not in metrics.text, "the series to go")
-    after = keeping.scrape_fresh()
+    after = keeping.scrape_when(lambda metrics: metrics.sum("heaptop_targets") == 1, "its exit")
 
     assert after.sum(BYTES, thread="counted") == tally["bytes"]
     assert after.sum("heaptop_allocations_total", thread="counted") == tally["calls"]
     assert all(after[series] >= value for series, value in before.items() if "_total" in series)
-    assert after.sum("heaptop_targets") == 1 and 'comm="musl"' in expiring.scrape().text
+    assert 'comm="musl"' in expiring.scrape().text
 
 
 def test_series_past_the_cap_are_summed():

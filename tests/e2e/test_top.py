@@ -110,7 +110,8 @@ def test_it_follows_the_size_and_scrolls(terminal):
     terminal.wait_for(rf"^ *{pids[-1]} sleep .*\n.*Quit", without=rf"^ *{pids[0]} sleep")
 
     terminal.tmux("resize-window", "-x", 170, "-y", 40)
-    screen = terminal.wait_for("UNIT.*CALLS/s.*P99.*NOW.*COST TREND", rf"^ *{pids[0]} sleep")
+    screen = terminal.wait_for("UNIT.*CALLS/s.*P99.*NOW.*COST TREND", rf"^ *{pids[0]} sleep",
+                               rf"^ *{pids[-1]} sleep .*\n+.*Quit")
     assert screen.count(" sleep ") == 30
     terminal.tmux("resize-window", "-x", 5, "-y", 2)
     terminal.wait_for(r"\Aheapt\n")
