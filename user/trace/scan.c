@@ -194,6 +194,18 @@ void scan_new_code(struct tracer *tracer, pid_t pid, const struct mapping *mappi
 		target_queue_scan(tracer, target);
 }
 
+static void abandon_children(struct tracer *tracer)
+{
+	for (GList *at = tracer->scan_queue.head; at; at = at->next) {
+		struct target *target = at->data;
+
+		if (!target->watch.exact_at_once && !target->scanned)
+			return;
+		if (!target->scanned)
+			watch_abandon_child(tracer, target);
+	}
+}
+
 uint64_t scan_queued(struct tracer *tracer)
 {
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
@@ -202,13 +214,12 @@ uint64_t scan_queued(struct tracer *tracer)
 	while (tracer->scan_queue.head && now_ns - start_ns < SCAN_SLICE_NS) {
 		struct target *target = tracer->scan_queue.head->data;
 		uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		/* What was begun is finished first. */
+		uint64_t ahead_ns = target->scanned ? 2 * SCAN_AHEAD_NS : SCAN_AHEAD_NS;
 
-		if (!tracer->options->request.exact &&
-		    !allowance_open(&tracer->scanning, now_ns, SCAN_AHEAD_NS)) {
-			for (GList *at = tracer->scan_queue.head;
-			     at && ((struct target *)at->data)->watch.exact_at_once; at = at->next)
-				watch_abandon_child(tracer, at->data);
-			return tracer->scanning.due_ns - SCAN_AHEAD_NS + SCAN_SLICE_NS;
+		if (!tracer->options->request.exact && !allowance_open(&tracer->scanning, now_ns, ahead_ns)) {
+			abandon_children(tracer);
+			return tracer->scanning.due_ns - ahead_ns + SCAN_SLICE_NS;
 		}
 		scan_target(tracer, target);
 		now_ns = clock_ns(CLOCK_MONOTONIC);
