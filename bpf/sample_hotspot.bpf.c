@@ -127,6 +127,28 @@ static __always_inline void measure_span(const struct position *last, const stru
 	record->silent_bytes = bytes - record->span_bytes;
 }
 
+static __always_inline struct ht_jvm *jvm_of(const struct hit *hit)
+{
+	__u32 slot = hit->thread->slot;
+	struct ht_jvm *jvm = bpf_map_lookup_elem(&sample_jvms, &slot);
+
+	return jvm && jvm->layout.bias == hit->bias ? jvm : NULL;
+}
+
+SEC("uprobe")
+int sample_jvm_unload(struct pt_regs *ctx)
+{
+	struct ht_jvm *jvm;
+	struct hit hit;
+
+	if (!hit_begin(ctx, &hit))
+		return 0;
+	jvm = jvm_of(&hit);
+	if (jvm)
+		__sync_fetch_and_add(&jvm->unloads, 1);
+	return 0;
+}
+
 SEC("uprobe")
 int sample_jvm_allocation(struct pt_regs *ctx)
 {
@@ -134,15 +156,13 @@ int sample_jvm_allocation(struct pt_regs *ctx)
 	struct position now = {0}, *last;
 	struct ht_jvm *jvm;
 	struct hit hit;
-	__u32 slot;
 
 	if (!hit_begin(ctx, &hit) || !status.counting)
 		return 0;
-	slot = hit.thread->slot;
-	jvm = bpf_map_lookup_elem(&sample_jvms, &slot);
+	jvm = jvm_of(&hit);
 	last = bpf_task_storage_get(&sample_jvm_positions, bpf_get_current_task_btf(), NULL,
 				    BPF_LOCAL_STORAGE_GET_F_CREATE);
-	if (!jvm || !last || jvm->layout.bias != hit.bias)
+	if (!jvm || !last)
 		return 0;
 	sample_begin(&record.header, HT_SAMPLE_HOTSPOT, &hit);
 	hit_arg(&hit, (int)HT_JVM_ARG_KLASS, &record.klass);
@@ -153,6 +173,7 @@ int sample_jvm_allocation(struct pt_regs *ctx)
 	if (now.thread == last->thread)
 		measure_span(last, &now, &record);
 	record.thread = now.thread;
+	record.unloads = jvm->unloads;
 	sample_jvm_event(&record, jvm, now.kind);
 	if (record.span_bytes && !record.collected)
 		sample_jvm_span(&record, &jvm->spans, now.kind);

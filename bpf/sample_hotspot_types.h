@@ -50,6 +50,7 @@ struct ht_jvm {
 	struct ht_jvm_layout layout;
 	struct ht_copy_pace stacks;
 	struct ht_copy_pace spans;
+	__u32 unloads; /* of class loaders; each comes before its classes' memory is reused */
 };
 
 enum ht_jvm_record_type {
@@ -72,6 +73,7 @@ struct ht_jvm_record {
 	__u64 bytecode;
 	__u64 previous_object[3];
 	__u32 collections;
+	__u32 unloads;
 	__u32 copied;
 	__u8 type;
 	__u8 odds_log2;	 /* the copy was made with a chance of 1 in 2 to this power */
@@ -80,7 +82,7 @@ struct ht_jvm_record {
 	__u8 fills_tlab; /* the span runs to the TLAB's very end, so its last object is a filler */
 	__u8 in_java;	 /* a glimpse's pc is in the middle of Java code, and no return address */
 	__u8 in_eden;	 /* a glimpse's object went past the TLAB */
-	__u8 unused;
+	__u8 unused[5];
 	__u8 copy[];
 };
 

@@ -13,6 +13,8 @@ from java_sites import MODES, ORDERS, PAIRS, SETTINGS, SEVEN, TLABS, Setting, Si
 from profiles import NO_STACK
 
 FULL = bool(os.environ.get("HEAPTOP_FULL_MATRIX"))
+# A site that has no events must be at work for long enough to be watched.
+PACED = "-Dpaced=true"
 
 
 def chosen_settings():
@@ -49,7 +51,7 @@ def assert_types(results):
 
 @pytest.mark.parametrize("setting", chosen_settings(), ids=str)
 def test_two_sites_with_equal_bytes(setting):
-    assert_shares(Sites.with_setting(setting).profile(mixes(PAIRS, setting.megabytes)))
+    assert_shares(Sites.with_setting(setting, PACED).profile(mixes(PAIRS, setting.megabytes)))
 
 
 @pytest.mark.parametrize("setting", [setting for setting in chosen_settings()
@@ -93,7 +95,7 @@ def test_totals_agree_with_stat():
 def test_a_site_without_events_gets_its_stack(jdk, flags):
     """A TLAB that starts with the large object runs out in the middle of another large one."""
     target = Sites(jdk, "-XX:+UseSerialGC", "-Xmn64m", "-XX:-ResizeTLAB", "-XX:TLABSize=960k",
-                   "-XX:TLABRefillWasteFraction=1", "-Xbatch", flags)
+                   "-XX:TLABRefillWasteFraction=1", "-Xbatch", PACED, flags)
     megabytes = 256 if flags == "-Xint" else 2048
     job = f"mix interleaved {megabytes} small:32:4096 bytes:131072:1"
     results = target.profile({"locked": job})

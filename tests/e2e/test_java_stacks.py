@@ -1,5 +1,6 @@
 """Java frames and class names, against the JVM's own stack traces."""
 
+import signal
 import subprocess
 
 import pytest
@@ -75,6 +76,22 @@ def test_a_class_in_the_place_of_an_unloaded_one_has_its_own_name():
         own = samples.within(f"Traces$Copy{copy}.call")
         assert {sample.type for sample in own} == {f"Traces$Copy{copy}[]"}
         assert own.bytes / samples.bytes == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("jdk", [8, 11, "system", 21, 25])
+def test_a_class_unloaded_before_it_is_read_gets_no_other_name(jdk):
+    target = Sites(jdk, *SMALL_TLABS)
+    run = Profiling("-p", target.pid)
+    run.signal(signal.SIGSTOP)
+    target.ask("unload", "trace unload 4")
+    run.signal(signal.SIGCONT)
+    samples = run.profile().where(thread="unload", heap="hotspot")
+    assert samples.bytes > 4 << 20
+    for copy in range(10, 14):
+        name = f"Traces$Copy{copy}"
+        assert {sample.type for sample in samples.within(f"{name}.call")} <= {f"{name}[]", None}
+        assert samples.of_type(f"{name}[]").bytes < 0.27 * samples.bytes
+        assert samples.within(f"{name}.call").bytes < 0.27 * samples.bytes
 
 
 def test_a_command_is_profiled_to_its_exit():

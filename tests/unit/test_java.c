@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -217,6 +218,33 @@ static void garbage_gives_bounded_answers(G_GNUC_UNUSED void **state)
 	assert_true(stacks > 10);
 }
 
+static void the_slow_path_is_found_in_any_order_of_blocks(G_GNUC_UNUSED void **state)
+{
+#define COMPARE "\x4d\x3b\x9f\xd8\x01\x00\x00" /* cmp r11, [r15 + end] */
+#define STORE "\x4d\x89\x9f\xc8\x01\x00\x00"   /* mov [r15 + top], r11 */
+#define CALL "\xe8\x00\x00\x00\x00"
+#define RET "\xc3"
+	static const struct {
+		char code[32];
+		size_t store_end, call_end;
+	} cases[] = {
+		{COMPARE "\x73\x08" STORE RET CALL, 16, 22},		    /* jae call */
+		{STORE RET COMPARE "\x0f\x82\xeb\xff\xff\xff" CALL, 7, 26}, /* jb store */
+		{COMPARE "\x72\x06" CALL RET STORE, 22, 14},		    /* jb store */
+		{STORE RET COMPARE "\x73\x02\xeb\xed" CALL, 7, 24}, /* jae call; jmp store */
+		{STORE RET "\x72\xf6" CALL, 7, 0},		    /* no compare */
+	};
+	static uint8_t memory[128 << 10];
+	uint8_t *code = memory + sizeof(memory) / 2;
+	struct jvm jvm = {.pid = getpid()};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		memcpy(code, cases[i].code, sizeof(cases[i].code));
+		assert_int_equal(jvm_slow_path_return(&jvm, (uintptr_t)code + cases[i].store_end),
+				 cases[i].call_end ? (uintptr_t)code + cases[i].call_end : 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +253,7 @@ int main(void)
 		cmocka_unit_test(size_classes_double),
 		cmocka_unit_test(no_byte_is_lost_or_doubled),
 		cmocka_unit_test(an_unwalked_span_is_like_the_others),
+		cmocka_unit_test(the_slow_path_is_found_in_any_order_of_blocks),
 		cmocka_unit_test(garbage_gives_bounded_answers),
 	};
 

@@ -5,6 +5,7 @@ import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Allocates known amounts at known sites. Each line of input runs on a new thread, which is named
@@ -15,9 +16,14 @@ import java.util.SplittableRandom;
  *                                        ORDER is interleaved, phased or random
  * NAME trace SHAPE MB                    see Traces
  * </pre>
+ *
+ * With -Dpaced=true, an interleaved mix is spread over 0.3 s or more, however fast the machine is.
  */
 public class Sites {
     static final int PHASES = 4;
+    static final boolean PACED = Boolean.getBoolean("paced");
+    static final int SLICES = 16;
+    static final long REST_NANOS = 20_000_000;
     static final com.sun.management.ThreadMXBean THREADS =
             (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
 
@@ -116,6 +122,13 @@ public class Sites {
         }
     }
 
+    static void inSlices(Share[] shares, long rounds) {
+        for (int slice = 0; slice < SLICES; slice++) {
+            inTurn(shares, rounds / SLICES, 1);
+            LockSupport.parkNanos(REST_NANOS);
+        }
+    }
+
     static String mix(String[] words) {
         List<Share> list = new ArrayList<>();
         long roundBytes = 0;
@@ -130,6 +143,8 @@ public class Sites {
             atRandom(shares, rounds);
         else if (words[2].equals("phased"))
             inTurn(shares, PHASES, rounds / PHASES);
+        else if (PACED)
+            inSlices(shares, rounds);
         else
             inTurn(shares, rounds, 1);
         return list.toString();

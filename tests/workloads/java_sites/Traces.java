@@ -9,6 +9,8 @@ import java.util.concurrent.Callable;
 /** Allocates under stacks of several shapes, and answers with the JVM's own trace of that stack. */
 public class Traces {
     static final int SIZE = 1024;
+    /** How long a class stays after its last use, for a profiler to read its name. */
+    static final long LINGER_MILLIS = 300;
 
     static long rounds;
     static Throwable trace;
@@ -101,6 +103,7 @@ public class Traces {
         for (int copy = 10; copy < 14; copy++) {
             use(new Loader().define(code.toString("ISO-8859-1").replace("Copy00", "Copy" + copy)));
             Sites.sink = null;
+            Thread.sleep(LINGER_MILLIS);
             System.gc();
             System.gc();
         }

@@ -69,6 +69,9 @@ const void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address,
 	if (g_hash_table_size(entries) >= MAX_ENTRIES)
 		g_hash_table_remove_all(entries);
 	entry = load(jvm, address);
+	/* What was read may then be another class, in the place of the one that the record saw. */
+	if (entry && jvm->unloaded_since && jvm->unloaded_since(jvm))
+		g_clear_pointer(&entry, g_free);
 	if (entry) {
 		entry->address = address;
 		entry->checked_ns = clock_ns(CLOCK_MONOTONIC);

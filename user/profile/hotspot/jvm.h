@@ -5,7 +5,7 @@
 #include "profile/hotspot/layout.h"
 #include "profile/profile.h"
 
-#define JVM_GUARDS 3
+#define JVM_GUARDS 6
 
 enum jvm_cache {
 	JVM_CLASSES,
@@ -19,6 +19,9 @@ struct jvm {
 	struct jvm_layout layout;
 	struct profile *profile; /* owns names and frames */
 	uint64_t record_ns;	 /* when the record that is being decoded was made */
+	/* Whether classes have been unloaded since then. NULL if none can have been. */
+	bool (*unloaded_since)(const struct jvm *jvm);
+	uint32_t record_unloads;
 	uint64_t interpreter;
 	uint64_t interpreter_size;
 	GHashTable *caches[JVM_CACHES];

@@ -106,7 +106,11 @@ static void *load_method(struct jvm *jvm, uint64_t address)
 	method->name = profile_text(jvm->profile, name);
 	method->file = profile_text(jvm->profile, file);
 	method->entry = class->entry;
+	/* Each link on the way to the name, as freed memory may keep some of them. */
 	jvm_guard(jvm, &method->entry, address + jvm->layout.at[JVM_CONST_METHOD]);
+	jvm_guard(jvm, &method->entry, const_method + jvm->layout.at[JVM_METHOD_NAME_INDEX]);
+	jvm_guard(jvm, &method->entry, const_method + jvm->layout.at[JVM_METHOD_POOL]);
+	jvm_guard(jvm, &method->entry, pool + jvm->layout.at[JVM_POOL_HOLDER]);
 	return method;
 }
 

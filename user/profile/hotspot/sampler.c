@@ -30,6 +30,8 @@ static const struct event {
 	 {[HT_JVM_ARG_KLASS] = 1, [HT_JVM_ARG_SIZE] = 3, [HT_JVM_ARG_THREAD] = 4}},
 };
 
+#define UNLOAD_SYMBOL "_ZN15ClassLoaderData6unloadEv"
+
 /* What binding found: a layout, or why there will be no samples. */
 struct binding {
 	struct jvm_layout layout;
@@ -39,6 +41,7 @@ struct binding {
 struct sampled_jvm {
 	const struct sampled_process *process;
 	const char *refusal;
+	int map;
 	struct jvm jvm;
 	struct mix *mix;
 	struct watch watch;
@@ -63,6 +66,7 @@ static void plan_events(struct binary *binary, G_GNUC_UNUSED const struct plan_r
 	const struct symbol *symbols[G_N_ELEMENTS(events)];
 	struct jvm_tables tables;
 	struct plan *plan;
+	uint64_t unload;
 
 	if (!jvm_find_tables(binary, &tables))
 		return;
@@ -74,6 +78,11 @@ static void plan_events(struct binary *binary, G_GNUC_UNUSED const struct plan_r
 		if (!symbols[i])
 			return;
 	}
+	unload = binary_symbol_address(binary, UNLOAD_SYMBOL);
+	if (!unload)
+		return;
+	plan_add_entry_site(plan, HT_ROLE_PRIVATE, unload, "ClassLoaderData::unload", NULL, 0)
+		->program = "sample_jvm_unload";
 	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
 		add_site(plan, &events[i], symbols[i]->address);
 }
@@ -98,6 +107,16 @@ static int bind_layout(struct instance *instance)
 	return 0;
 }
 
+static bool unloaded_since(const struct jvm *jvm)
+{
+	const struct sampled_jvm *sampled =
+		(const void *)((const char *)jvm - offsetof(struct sampled_jvm, jvm));
+	struct ht_jvm now;
+
+	return bpf_map_lookup_elem(sampled->map, &sampled->process->slot, &now) ||
+	       now.unloads != jvm->record_unloads;
+}
+
 static void *attach(const struct sampled_process *process, const struct instance *instance)
 {
 	int map = bpf_object__find_map_fd_by_name(process->sampling->object, "sample_jvms");
@@ -105,8 +124,9 @@ static void *attach(const struct sampled_process *process, const struct instance
 	struct ht_jvm for_bpf = {.layout = binding->layout.for_bpf};
 	struct sampled_jvm *sampled = g_new(struct sampled_jvm, 1);
 
-	*sampled = (struct sampled_jvm){process, binding->refusal, .mix = mix_new()};
+	*sampled = (struct sampled_jvm){process, binding->refusal, map, .mix = mix_new()};
 	jvm_init(&sampled->jvm, instance->pid, &binding->layout, process->sampling->profile);
+	sampled->jvm.unloaded_since = unloaded_since;
 	watch_init(&sampled->watch, process, &binding->layout.for_bpf);
 	if (!sampled->refusal && bpf_map_update_elem(map, &process->slot, &for_bpf, BPF_ANY))
 		sampled->refusal = g_strerror(errno);
@@ -170,6 +190,7 @@ static void decode(void *state, const struct ht_sample *header, size_t size)
 	    (record->span_bytes | record->silent_bytes) > HT_MAX_REQUEST)
 		return;
 	sampled->jvm.record_ns = header->time_ns;
+	sampled->jvm.record_unloads = record->unloads;
 	if (record->type == HT_JVM_GLIMPSE) {
 		decode_glimpse(sampled, record);
 		return;

@@ -80,6 +80,9 @@ static void settle_strata(struct thread_mix *thread, bool repeats)
 
 		if (stratum->cells) {
 			share_out(thread, stratum);
+		} else if (!kind->type) {
+			/* No walk gets past a class without a name, so others say nothing of it. */
+			add_scaled(&kind->in_spans, own, 1);
 		} else {
 			add_scaled(&kind->in_spans, own, own_share);
 			thread->all_spans.bytes += stratum->bytes * (1 - own_share);
