@@ -30,7 +30,9 @@ static const struct event {
 	 {[HT_JVM_ARG_KLASS] = 1, [HT_JVM_ARG_SIZE] = 3, [HT_JVM_ARG_THREAD] = 4}},
 };
 
-#define UNLOAD_SYMBOL "_ZN15ClassLoaderData6unloadEv"
+/* Both run before a loader's classes are freed. A build may inline one: JDK 8 does the first. */
+static const char *const unloaders[] = {"_ZN15ClassLoaderData6unloadEv",
+					"_ZN15ClassLoaderDataD1Ev"};
 
 /* What binding found: a layout, or why there will be no samples. */
 struct binding {
@@ -66,7 +68,6 @@ static void plan_events(struct binary *binary, G_GNUC_UNUSED const struct plan_r
 	const struct symbol *symbols[G_N_ELEMENTS(events)];
 	struct jvm_tables tables;
 	struct plan *plan;
-	uint64_t unload;
 
 	if (!jvm_find_tables(binary, &tables))
 		return;
@@ -78,11 +79,14 @@ static void plan_events(struct binary *binary, G_GNUC_UNUSED const struct plan_r
 		if (!symbols[i])
 			return;
 	}
-	unload = binary_symbol_address(binary, UNLOAD_SYMBOL);
-	if (!unload)
-		return;
-	plan_add_entry_site(plan, HT_ROLE_PRIVATE, unload, "ClassLoaderData::unload", NULL, 0)
-		->program = "sample_jvm_unload";
+	for (size_t i = 0; i < G_N_ELEMENTS(unloaders); i++) {
+		uint64_t address = binary_symbol_address(binary, unloaders[i]);
+
+		if (address)
+			plan_add_entry_site(plan, HT_ROLE_PRIVATE, address, "class unloading", NULL,
+					    0)
+				->program = "sample_jvm_unload";
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
 		add_site(plan, &events[i], symbols[i]->address);
 }
