@@ -117,6 +117,7 @@ static __always_inline void chain_take(struct pt_regs *ctx, const struct hit *hi
 	sample->name_words = name_words;
 	sample->cut = depth > HT_CHAIN_MAX_FRAMES;
 	sample->in_window = hit->site->budgeted && !hit->process->budgeted;
+	sample->steady = !hit->site->budgeted;
 	/* The name overwrites any frames that were copied past the last. */
 	chain_copy_frames(&record, frame_pointer, frame_words);
 	if (kind == HT_SAMPLE_CORECLR)

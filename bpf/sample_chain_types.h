@@ -27,6 +27,7 @@ struct ht_chain_sample {
 	__u16 name_words;
 	__u8 cut;
 	__u8 in_window; /* the sites were armed for only a part of the time */
+	__u8 steady;	/* the site is outside the budget */
 	__u64 words[];	/* the frames, leaf first, and then the type's name in UTF-16 */
 };
 
@@ -34,6 +35,7 @@ enum ht_go_role {
 	HT_GO_ROLE_POINT = HT_ROLE_PRIVATE, /* the runtime's own sampler has chosen an object */
 	HT_GO_ROLE_SPAN,		    /* a span of small objects is used up */
 	HT_GO_ROLE_LARGE,
+	HT_GO_ROLE_BLOCK, /* a list of spans needs a new block */
 };
 
 enum ht_go_arg {
@@ -42,6 +44,9 @@ enum ht_go_arg {
 	HT_GO_ARG_SLOTS,
 	HT_GO_ARG_OLD_SLOTS,
 	HT_GO_ARG_CLASS_SIZES,
+	/* For a block: the return addresses in refill() and allocLarge() that lead to it. */
+	HT_GO_ARG_SPAN_RETURN = HT_GO_ARG_SLOTS,
+	HT_GO_ARG_LARGE_RETURN = HT_GO_ARG_OLD_SLOTS,
 };
 
 enum ht_coreclr_sample_arg {

@@ -1,10 +1,11 @@
 """Go profiles, from spans and from the runtime's own sampler: shares, totals and stacks."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Process, Stat
+from harness import ROOT, Process, Stat, wait_until
 from languages import go, versions
 from profiles import CUT_STACK, NO_STACK, Profiling
 
@@ -23,6 +24,14 @@ def share(profile, site, other):
     first, second = (profile.within(f"main.{name}").bytes for name in (site, other))
     print(f"{site}: {first / (first + second):.2%}; {profile.comments}")
     return first / (first + second)
+
+
+def links_of(run):
+    count = 0
+    for descriptor in Path(f"/proc/{run.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            count += "link" in descriptor.readlink().name
+    return count
 
 
 def line_of(function):
@@ -48,6 +57,28 @@ def test_equal_sites(release, kind, order):
     for site, size in ("main.smallSite", 64), ("main.largeSite", 65536):
         assert profile.within(site).objects == pytest.approx(profile.within(site).bytes / size,
                                                              rel=0.01)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_phases_too_short_for_a_window(release):
+    target, run = attach(release, "sites")
+    target.ask("small 1024")
+    large = int(target.ask("large 64"))
+    medium = int(target.ask("inlined 64"))
+    profile = run.profile()
+
+    for site, allocated, size in ("main.largeSite", large, 65536), ("main.host", medium, 1024):
+        assert profile.within(site).bytes == pytest.approx(allocated, rel=0.03)
+        assert profile.within(site).objects == pytest.approx(allocated / size, rel=0.03)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_constant_collections_end_the_steady_probe(release):
+    target, run = attach(release, "sites-pprof")
+    attached = links_of(run)
+
+    wait_until(lambda: target.ask("collect 8") and links_of(run) < attached, "a link to close")
+    run.profile()
 
 
 def test_sites_in_lockstep_in_one_size_class():

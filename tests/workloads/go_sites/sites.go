@@ -89,8 +89,10 @@ var commands = map[string]func(int){
 		repeat(units, func() { twinUnit(); time.Sleep(time.Millisecond) })
 	},
 	"small":   func(units int) { repeat(units, smallUnit) },
+	"large":   func(units int) { repeat(units, largeSite) },
 	"inlined": func(units int) { host(units * large / 1024) },
 	"deep":    func(units int) { repeat(units, func() { recurse(300) }) },
+	"collect": func(units int) { repeat(units, runtime.GC) },
 	"off":     func(int) { runtime.MemProfileRate = 0 },
 }
 

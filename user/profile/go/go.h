@@ -8,19 +8,29 @@
 
 #define GO_SIZE_CLASSES 68 /* NumSizeClasses in the runtime, since Go 1.16 */
 
+enum go_plan_kind {
+	GO_PLAN_MAIN,
+	GO_PLAN_FALLBACK, /* its sites wait for the program to turn its own sampler off */
+	GO_PLAN_STEADY,	  /* its site is outside the budget */
+};
+
 /* A plan's facts. Addresses are the file's. */
 struct go_sampling {
 	const char *unknown; /* interned; if set, there are no sites, and this sentence says why */
-	bool is_fallback;    /* its sites wait for the program to turn its own sampler off */
-	uint64_t rate;	     /* MemProfileRate */
-	uint64_t total;	     /* gcController.totalAlloc */
-	uint64_t statistics; /* memstats.heapStats */
-	uint64_t counts_offset; /* of smallAllocCount in a heapStatsDelta */
+	enum go_plan_kind kind;
+	uint64_t sweep_generation; /* mheap_.sweepgen */
+	uint64_t rate;		   /* MemProfileRate */
+	uint64_t total;		   /* gcController.totalAlloc */
+	uint64_t statistics;	   /* memstats.heapStats */
+	uint64_t counts_offset;	   /* of smallAllocCount in a heapStatsDelta */
 	uint16_t sizes[GO_SIZE_CLASSES];
 };
 
 /* sites.c */
 extern const struct adapter go_sampling_adapter;
+
+/* steady.c: a bind() that goes on waiting, and declines the site once it costs too much. */
+int go_steady_bind(struct instance *instance);
 
 /* frames.c: names the frames of one process. */
 struct go_frames;

@@ -2,6 +2,7 @@
 /*
  * Go's samples. Those taken in short windows see an unknown part of the time, and slow some code
  * more than other. So they only share out what the runtime has counted for their size class.
+ * In a class that no window saw, the few samples of the steady site do that.
  */
 #include "profile/go/go.h"
 
@@ -22,15 +23,21 @@ struct counts {
 	uint64_t total;
 };
 
-struct window_tally {
+struct share {
 	struct weights weights;
 	uint64_t count;
 };
 
+/* Samples that tell only the proportions among their stacks. */
+struct mix {
+	double bytes;
+	GHashTable *shares; /* struct share by stack; NULL until there is one */
+};
+
 struct size_class {
 	double weighed_bytes; /* of samples outside windows, which stand for themselves */
-	double window_bytes;
-	GHashTable *tallies; /* struct window_tally by stack; NULL until there is one */
+	struct mix windows;
+	struct mix steady;
 };
 
 struct go_process {
@@ -39,7 +46,8 @@ struct go_process {
 	uint64_t bias;
 	struct go_frames *frames;
 	bool has_baseline;
-	bool had_windows;
+	bool was_watched; /* outside windows */
+	bool had_gaps;
 	struct counts baseline;
 	struct counts latest;
 	struct size_class classes[GO_SIZE_CLASSES];
@@ -89,8 +97,8 @@ static void *go_attach(const struct sampled_process *process, const struct insta
 	const struct go_sampling *facts = instance->plan->facts;
 	struct go_process *go;
 
-	/* The records of both plans go to the first. */
-	if (facts->is_fallback)
+	/* The records of all plans go to the first. */
+	if (facts->kind != GO_PLAN_MAIN)
 		return NULL;
 	go = g_new0(struct go_process, 1);
 	go->process = process;
@@ -107,7 +115,7 @@ static void go_poll(void *state)
 {
 	struct go_process *go = state;
 
-	if (go->had_windows && go->has_baseline)
+	if (go->had_gaps && go->has_baseline)
 		read_counts(go, &go->latest);
 }
 
@@ -127,6 +135,22 @@ static struct size_class *class_of(struct go_process *go, uint64_t size)
 	return &go->classes[index];
 }
 
+static void mix_add(struct mix *mix, const struct stack *stack, const struct weights *weights)
+{
+	struct share *share;
+
+	if (!mix->shares)
+		mix->shares = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	share = g_hash_table_lookup(mix->shares, stack);
+	if (!share) {
+		share = g_new0(struct share, 1);
+		g_hash_table_insert(mix->shares, (void *)stack, share);
+	}
+	weights_add(&share->weights, weights);
+	share->count++;
+	mix->bytes += weights->bytes;
+}
+
 static void go_decode(void *state, const struct ht_sample *header, G_GNUC_UNUSED size_t size)
 {
 	const struct ht_chain_sample *record = (const void *)header;
@@ -135,58 +159,56 @@ static void go_decode(void *state, const struct ht_sample *header, G_GNUC_UNUSED
 	const struct stack *stack = go_frames_stack(go->frames, record);
 	struct weights weights = {.objects = (double)record->weight / (double)record->size,
 				  .bytes = (double)record->weight};
-	struct window_tally *tally;
 
-	if (!record->in_window || go->process->sampling->exact) {
+	if (record->steady) {
+		mix_add(&class->steady, stack, &weights);
+		go->had_gaps |= go->was_watched;
+	} else if (record->in_window && !go->process->sampling->exact) {
+		mix_add(&class->windows, stack, &weights);
+		go->had_gaps = true;
+	} else {
+		go->was_watched = true;
 		class->weighed_bytes += weights.bytes;
 		add_sample(go, (struct sample){.stack = stack, .weights = weights}, 1);
-		return;
 	}
-	if (!class->tallies)
-		class->tallies = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	tally = g_hash_table_lookup(class->tallies, stack);
-	if (!tally) {
-		tally = g_new0(struct window_tally, 1);
-		g_hash_table_insert(class->tallies, (void *)stack, tally);
-	}
-	weights_add(&tally->weights, &weights);
-	tally->count++;
-	class->window_bytes += weights.bytes;
-	go->had_windows = true;
 }
 
-static void add_class(const struct go_process *go, unsigned index)
+static void add_mix(const struct go_process *go, const struct mix *mix, double factor,
+		    bool relative)
 {
-	const struct size_class *class = &go->classes[index];
-	bool counted = go->latest.total > go->baseline.total;
-	double rest = (double)go->latest.bytes[index] - (double)go->baseline.bytes[index] -
-		      class->weighed_bytes;
 	GHashTableIter each;
 	void *stack, *value;
 
-	if (!class->tallies) {
-		if (counted && rest > 0)
-			add_sample(go,
-				   (struct sample){
-					   .weights = {.objects = rest /
-								  MAX(go->facts.sizes[index], 1),
-						       .bytes = rest}},
-				   0);
-		return;
-	}
-	for (g_hash_table_iter_init(&each, class->tallies);
+	for (g_hash_table_iter_init(&each, mix->shares);
 	     g_hash_table_iter_next(&each, &stack, &value);) {
-		const struct window_tally *tally = value;
-		double factor = counted ? MAX(rest / class->window_bytes, 1) : 1;
+		const struct share *share = value;
 
 		add_sample(go,
 			   (struct sample){.stack = stack,
-					   .weights = {.objects = tally->weights.objects * factor,
-						       .bytes = tally->weights.bytes * factor},
-					   .relative = !counted},
-			   tally->count);
+					   .weights = {.objects = share->weights.objects * factor,
+						       .bytes = share->weights.bytes * factor},
+					   .relative = relative},
+			   share->count);
 	}
-	g_hash_table_unref(class->tallies);
+}
+
+static void finish_class(struct go_process *go, unsigned index)
+{
+	struct size_class *class = &go->classes[index];
+	bool counted = go->latest.total > go->baseline.total;
+	double rest = (double)go->latest.bytes[index] - (double)go->baseline.bytes[index] -
+		      class->weighed_bytes;
+	struct weights unseen = {.objects = rest / MAX(go->facts.sizes[index], 1), .bytes = rest};
+
+	if (class->windows.shares)
+		add_mix(go, &class->windows, counted ? MAX(rest / class->windows.bytes, 1) : 1,
+			!counted);
+	else if (counted && rest > 0 && class->steady.shares)
+		add_mix(go, &class->steady, rest / class->steady.bytes, false);
+	else if (counted && rest > 0)
+		add_sample(go, (struct sample){.weights = unseen}, 0);
+	g_clear_pointer(&class->windows.shares, g_hash_table_unref);
+	g_clear_pointer(&class->steady.shares, g_hash_table_unref);
 }
 
 static void go_finish(void *state)
@@ -201,7 +223,7 @@ static void go_finish(void *state)
 			     "what a Go heap still holds is unknown and left out");
 	go_poll(go);
 	for (unsigned i = 0; i < GO_SIZE_CLASSES; i++)
-		add_class(go, i);
+		finish_class(go, i);
 	go_frames_free(go->frames);
 	g_free(go);
 }

@@ -10,6 +10,10 @@
 #include "runtime/go/go.h"
 
 #define REFILL "runtime.(*mcache).refill"
+#define ALLOC_LARGE "runtime.(*mcache).allocLarge"
+#define UNCACHE "runtime.(*mcentral).uncacheSpan"
+#define PUSH "runtime.(*spanSet).push"
+#define CALL_BYTES 5 /* of a direct call */
 #define MAX_COUNTS_OFFSET 256
 /* Go 1.19 sets MemProfileRate only after its first allocations. */
 #define STARTED_BYTES (1 << 20)
@@ -34,6 +38,8 @@ struct places {
 	uint64_t point;
 	uint64_t span;
 	uint64_t large;
+	uint64_t large_push;
+	uint64_t block;
 	uint64_t class_sizes;
 	struct accounting accounting;
 };
@@ -112,22 +118,36 @@ static bool match_rate(void *context, const struct instruction *instruction)
 	return *rate && instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CALL;
 }
 
+/* uncacheSpan() starts by loading the sweep generation. */
+static bool match_generation(void *context, const struct instruction *instruction)
+{
+	uint64_t *generation = context;
+
+	if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV)
+		*generation = instruction->reference;
+	return *generation;
+}
+
 static bool find_places(struct binary *binary, struct gotable *table, struct places *places,
 			struct go_sampling *facts)
 {
 	static const uint16_t first_sizes[] = {0, 8, 16, 24, 32, 48, 64, 80, 96, 112};
-	struct go_function profilealloc;
+	struct go_function profilealloc, uncache;
 
 	if (!gotable_find(table, "runtime.profilealloc", &profilealloc))
 		return false;
 	code_walk(binary, profilealloc.start, profilealloc.end, match_rate, &facts->rate);
+	if (gotable_find(table, UNCACHE, &uncache))
+		code_walk(binary, uncache.start, uncache.end, match_generation,
+			  &facts->sweep_generation);
 	facts->total = go_find_counter(binary, table);
 	places->point =
 		find_call(binary, table, "runtime.mProf_Malloc", "runtime.stkbucket").address;
-	places->span = find_call(binary, table, REFILL, "runtime.(*mcentral).uncacheSpan").address;
-	places->large =
-		find_call(binary, table, "runtime.(*mcache).allocLarge", "runtime.(*mheap).alloc")
-			.address;
+	places->span = find_call(binary, table, REFILL, UNCACHE).address;
+	places->large = find_call(binary, table, ALLOC_LARGE, "runtime.(*mheap).alloc").address;
+	places->large_push = find_call(binary, table, ALLOC_LARGE, PUSH).address;
+	places->block =
+		find_call(binary, table, PUSH, "runtime.(*spanSetBlockAlloc).alloc").address;
 	places->class_sizes = binary_find_bytes(binary, first_sizes, sizeof(first_sizes), 0);
 	return facts->rate && facts->total && places->point && places->span && places->large &&
 	       places->class_sizes &&
@@ -142,7 +162,7 @@ static struct ht_operand *add_site(struct plan *plan, enum ht_go_role role, uint
 	struct plan_site *site = plan_add_site(plan, (int)role, address, label);
 
 	site->program = "sample_go";
-	site->budgeted = true;
+	site->budgeted = role != HT_GO_ROLE_BLOCK;
 	site->site.args[HT_GO_ARG_AMOUNT] = operand_register(HT_RBX);
 	if (rate)
 		site->site.args[HT_GO_ARG_RATE] =
@@ -161,7 +181,30 @@ static void add_span_sites(struct plan *plan, const struct places *places, uint6
 	args[HT_GO_ARG_SLOTS] = operand_load(span, offsets[0], sizeof(uint16_t));
 	args[HT_GO_ARG_OLD_SLOTS] = operand_load(span, offsets[1], sizeof(uint16_t));
 	args[HT_GO_ARG_CLASS_SIZES] = operand_image(places->class_sizes);
-	add_site(plan, HT_GO_ROLE_LARGE, places->large, "runtime.(*mcache).allocLarge", rate);
+	add_site(plan, HT_GO_ROLE_LARGE, places->large, ALLOC_LARGE, rate);
+}
+
+static struct plan *add_plan(const struct plan *first, enum go_plan_kind kind, GPtrArray *plans)
+{
+	struct plan *plan = plan_new(&go_sampling_adapter, first->binary, plans);
+	struct go_sampling *facts = g_memdup2(first->facts, sizeof(*facts));
+
+	facts->kind = kind;
+	plan->facts = facts;
+	return plan;
+}
+
+/*
+ * Each size class lists its full spans in blocks of 512, anew after each collection. A new block is
+ * rare enough to need no budget, and so shows the classes that all windows miss.
+ */
+static void add_block_site(struct plan *plan, const struct places *places)
+{
+	struct ht_operand *args = add_site(plan, HT_GO_ROLE_BLOCK, places->block, PUSH, 0);
+
+	args[HT_GO_ARG_SPAN_RETURN] = operand_image(places->span + CALL_BYTES);
+	args[HT_GO_ARG_LARGE_RETURN] = operand_image(places->large_push + CALL_BYTES);
+	args[HT_GO_ARG_CLASS_SIZES] = operand_image(places->class_sizes);
 }
 
 /* The linker turns the runtime's sampler off in a program that has no way to read its samples. */
@@ -173,8 +216,7 @@ static bool reads_own_samples(struct gotable *table)
 	       gotable_find(table, "runtime.MemProfile", &reader);
 }
 
-static void plan_go(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
-		    GPtrArray *plans)
+static void plan_go(struct binary *binary, const struct plan_request *request, GPtrArray *plans)
 {
 	struct places places = {0};
 	struct go_sampling *facts;
@@ -192,13 +234,13 @@ static void plan_go(struct binary *binary, G_GNUC_UNUSED const struct plan_reque
 				      binary_path(binary));
 	} else if (reads_own_samples(table)) {
 		add_site(plan, HT_GO_ROLE_POINT, places.point, "runtime.mProf_Malloc", facts->rate);
-		plan = plan_new(&go_sampling_adapter, binary, plans);
-		plan->facts = facts = g_memdup2(facts, sizeof(*facts));
-		facts->is_fallback = true;
-		add_span_sites(plan, &places, facts->rate);
+		add_span_sites(add_plan(plan, GO_PLAN_FALLBACK, plans), &places, facts->rate);
 	} else {
 		add_span_sites(plan, &places, 0);
 	}
+	if (!facts->unknown && !request->exact && places.block && places.large_push &&
+	    facts->sweep_generation)
+		add_block_site(add_plan(plan, GO_PLAN_STEADY, plans), &places);
 	gotable_free(table);
 }
 
@@ -206,7 +248,9 @@ static int bind_go(struct instance *instance)
 {
 	const struct go_sampling *facts = instance->plan->facts;
 
-	if (facts->is_fallback &&
+	if (facts->kind == GO_PLAN_STEADY)
+		return go_steady_bind(instance);
+	if (facts->kind == GO_PLAN_FALLBACK &&
 	    (memory_read_word(instance->pid, instance->bias + facts->total) < STARTED_BYTES ||
 	     memory_read_word(instance->pid, instance->bias + facts->rate)))
 		return -EAGAIN;
