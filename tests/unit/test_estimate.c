@@ -85,7 +85,7 @@ static void test_phases_count_by_their_time(void **state G_GNUC_UNUSED)
 static void test_the_interval_holds_the_truth(void **state G_GNUC_UNUSED)
 {
 	static const double duties[] = {0.2, 0.5, 0.9};
-	/* Ten seconds give about 50. With much fewer, a short phase can be missed altogether. */
+	/* Ten seconds give about 40. With much fewer, a short phase can be missed altogether. */
 	static const unsigned counts[] = {40, 100, 300};
 	g_autoptr(GRand) random = g_rand_new_with_seed(5);
 

@@ -4,9 +4,9 @@
 
 #include "trace/session.h"
 
-/* Parts of the budget. The rest is for the time that disarming takes, and for heaptop's noise. */
+/* Parts of the budget. The rest is for disarming, and for the caches that a window leaves cold. */
 #define HELD_PART 0.9
-#define WINDOW_PART 0.7
+#define WINDOW_PART 0.55
 
 #define MAX_ARMED_PER_PLAN 16
 #define SECOND_OF_SAVINGS NS_PER_SEC
