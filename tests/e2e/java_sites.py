@@ -26,7 +26,7 @@ class Setting(namedtuple("Setting", "jdk mode tlab")):
     def megabytes(self):
         """Enough that one TLAB is a small part. The interpreter is slower, and gets small ones."""
         compiled = {"default": 2048, "fixed": 512}[self.tlab]
-        return compiled // 8 if self.mode == "interpreted" else compiled
+        return compiled // 6 if self.mode == "interpreted" else compiled
 
 
 SETTINGS = [Setting(*each) for each in itertools.product([8, "system", 25], MODES, TLABS)]
