@@ -229,9 +229,11 @@ void ledger_absorb(struct ledger *ledger, const struct ht_thread_record *record,
 		thread->exited = last && record->exited;
 		update_name(thread, seen, record, namer, context);
 	}
-	/* The library may have been mapped, and the process have ended, since it was last scanned. */
+	/* The library may have been mapped, and the process have ended, since it was last scanned.
+	 */
 	list_for_each(struct heap_account, heap, ledger->heaps) {
-		if (heap->plan->name == preloaded && heap->plan->source != SOURCE_PRELOAD && record->exec_count == thread->exec_count)
+		if (heap->plan->name == preloaded && heap->plan->source != SOURCE_PRELOAD &&
+		    record->exec_count == thread->exec_count)
 			heap->hidden |= !heap->used;
 	}
 	absorb_time(ledger, credited, preloaded, seen, record);

@@ -217,7 +217,8 @@ uint64_t scan_queued(struct tracer *tracer)
 		/* What was begun is finished first. */
 		uint64_t ahead_ns = target->scanned ? 2 * SCAN_AHEAD_NS : SCAN_AHEAD_NS;
 
-		if (!tracer->options->request.exact && !allowance_open(&tracer->scanning, now_ns, ahead_ns)) {
+		if (!tracer->options->request.exact &&
+		    !allowance_open(&tracer->scanning, now_ns, ahead_ns)) {
 			abandon_children(tracer);
 			return tracer->scanning.due_ns - ahead_ns + SCAN_SLICE_NS;
 		}

@@ -33,7 +33,7 @@ void target_queue_scan(struct tracer *tracer, struct target *target)
 	if (target->scan_link.data || !target->selected || target->exited)
 		return;
 	target->scan_link.data = target;
-	/* The first pays for inherited breakpoints; the second may be armed for the wrong library. */
+	/* One pays for inherited breakpoints; the other may be armed for the wrong library. */
 	if (target->watch.exact_at_once || target->scanned)
 		g_queue_push_head_link(&tracer->scan_queue, &target->scan_link);
 	else
