@@ -24,9 +24,10 @@ class Setting(namedtuple("Setting", "jdk mode tlab")):
 
     @property
     def megabytes(self):
-        """Enough that one TLAB is a small part. The interpreter is slower, and gets small ones."""
-        compiled = {"default": 2048, "fixed": 512}[self.tlab]
-        return compiled // 6 if self.mode == "interpreted" else compiled
+        """Enough that one TLAB, and chance, are a small part. The interpreter gets small TLABs."""
+        if self.mode == "interpreted":
+            return {"default": 384, "fixed": 192}[self.tlab]
+        return {"default": 4096, "fixed": 3072}[self.tlab]
 
 
 SETTINGS = [Setting(*each) for each in itertools.product([8, "system", 25], MODES, TLABS)]
