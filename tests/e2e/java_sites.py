@@ -26,7 +26,7 @@ class Setting(namedtuple("Setting", "jdk mode tlab")):
     def megabytes(self):
         """Enough that one TLAB, and chance, are a small part. The interpreter gets small TLABs."""
         if self.mode == "interpreted":
-            return {"default": 384, "fixed": 192}[self.tlab]
+            return {"default": 384, "fixed": 768}[self.tlab]
         return {"default": 4096, "fixed": 3072}[self.tlab]
 
 
