@@ -5,6 +5,8 @@
 #include "bpf/heaptop.h"
 
 #define PRELOAD_LIBRARY "libheaptop-preload.so"
+/* How a command's LD_PRELOAD names it, below the folder that holds it; preload.mk says why. */
+#define PRELOAD_COMMAND_PATH "preload/$PLATFORM/" PRELOAD_LIBRARY
 #define PRELOAD_STATE_SYMBOL "heaptop_preload_state"
 
 /* Sets the least mean gap between samples. */

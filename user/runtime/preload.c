@@ -45,7 +45,8 @@ static int bind_library(struct instance *instance)
 	const uint64_t *state_address = instance->plan->facts;
 	struct preload_state state;
 
-	if (!memory_read(instance->pid, instance->bias + *state_address, &state, sizeof(state)) ||
+	if (!memory_read_unpinned(instance->pid, instance->bias + *state_address, &state,
+				  sizeof(state)) ||
 	    state.ready != PRELOAD_READY)
 		return -EAGAIN;
 	return state.heap == HT_PRELOAD_INACTIVE ? -EOPNOTSUPP : 0;
@@ -107,7 +108,7 @@ static char *join_libraries(const char *folder, const char *others)
 	GString *list = g_string_new(NULL);
 	g_auto(GStrv) paths = g_strsplit_set(others ? others : "", ": ", -1);
 
-	g_string_printf(list, "%s/preload/$PLATFORM/" PRELOAD_LIBRARY, folder);
+	g_string_printf(list, "%s/" PRELOAD_COMMAND_PATH, folder);
 	for (char **path = paths; *path; path++) {
 		if (**path && !g_str_has_suffix(*path, PRELOAD_LIBRARY))
 			g_string_append_printf(list, ":%s", *path);
