@@ -4,17 +4,24 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import native
-from harness import BUILD, HEAPTOP, Missing, Stat, only, run_heaptop, tool, workload
+from harness import BUILD, HEAPTOP, Missing, Process, Stat, only, run_heaptop, tool, workload
 from native import Native, counts, heap_name, reported_counts
 
 SHARED_BUILDS = ["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc"]
 OWN_NAMES = ("mallocx", "rallocx", "tc_", "mi_")
 LIBRARY = BUILD / "libheaptop-preload.so"
+NOBODY = 65534
+# What the launcher's shell prints for each function: its $0, and which environment it got.
+LAUNCHES = (dict.fromkeys(["execl", "execlp", "execv", "execvp"], "{} own") |
+            dict.fromkeys(["system", "popen"], "sh own") |
+            dict.fromkeys(["execle", "execve", "execvpe", "fexecve", "execveat", "posix_spawn",
+                           "posix_spawnp"], "{} given"))
 
 
 def assert_counted(report, pid, name, tallies):
@@ -99,7 +106,8 @@ def test_other_sources_count_where_it_cannot(build):
 
 @pytest.mark.parametrize("command, heap, calls", [
     (["plain"], "glibc", 1000), (["jemalloc"], "jemalloc", 1000), (["tcmalloc"], "tcmalloc", 1000),
-    (["own-new"], "glibc", 0), (["host", "plain.so", "own-new.so", "plain.so"], "glibc", 2000)])
+    (["own-new"], "glibc", 0), (["host", "plain.so", "own-new.so", "plain.so"], "glibc", 2000),
+    (["host-deep", "plain.so"], "glibc", 1000)])
 def test_operator_new(command, heap, calls):
     """It throws through the library, and a program or plug-in keeps the one that it has."""
     command = [workload(f"preload/{name}") for name in command]
@@ -116,7 +124,8 @@ def test_operator_new(command, heap, calls):
 @pytest.mark.parametrize("script", [
     "{}/asan", "ASAN_OPTIONS=detect_leaks=1 {}/asan", "setarch -R {}/tsan", "{}/dynamic-32",
     "{}/../native/musl-static | cut -c1-5", "{}/host {}/own-new.so",
-    "{}/dynamic-64", "g++ --version", "perl -e 'print 1'"])
+    "{}/dynamic-64", "{}/pool-user", "{}/host-apart plain.so", "g++ --version",
+    "perl -e 'print 1'"])
 def test_descendants_notice_nothing(script):
     if "32" in script and not Path("/lib/ld-linux.so.2").exists():
         raise Missing("libc6-i386 is not installed")
@@ -125,6 +134,64 @@ def test_descendants_notice_nothing(script):
     alone = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
     traced = run_heaptop("stat", "-o", os.devnull, "--", *command, stdin=subprocess.DEVNULL)
     assert (traced.returncode, traced.stdout) == (0, alone.stdout)
+
+
+def test_malloc_that_is_looked_up_in_the_c_library():
+    script = "import ctypes; ctypes.CDLL('libc.so.6').malloc({})"
+    sizes = [Stat("--", sys.executable, "-S", "-c", script.format(size)).report_at_exit()
+             .heap(None, "glibc", "preload")["bytes"] for size in (1 << 28, 2 << 28)]
+    assert [size >> 28 for size in sizes] == [1, 2]
+
+
+def test_probes_count_in_a_command_with_two_c_libraries():
+    stat = Stat("--exact", "--", workload("preload/host-apart"), "plain.so")
+    heap = stat.report_at_exit().heap(None, "glibc", "probe")
+    assert counts(only(heap["threads"], name="guest")) == (1024 * 1000, 1000)
+
+
+def test_short_lived_child_with_two_c_libraries_is_not_called_exact():
+    script = f"for i in $(seq 20); do {workload('preload/host-apart')} plain.so; done"
+    report = Stat("--budget", "0", "--", "sh", "-c", script).report_at_exit()
+    children = [process for process in report["processes"] if process["comm"] == "host-apart"]
+
+    assert len(children) == 20
+    assert "exact" not in [heap["accuracy"] for child in children for heap in child["heaps"]]
+
+
+def copy_of_heaptop(folder):
+    shutil.copytree(BUILD / "preload", folder / "preload", symlinks=True)
+    shutil.copy(LIBRARY, folder)
+    return shutil.copy(HEAPTOP, folder)
+
+
+@pytest.mark.parametrize("launcher", ["launcher", "launcher-musl"])
+@pytest.mark.parametrize("user", [0, NOBODY])
+def test_library_is_passed_on_only_while_it_is_in_reach(launcher, user, tmp_path):
+    ways = [way for way in LAUNCHES if way != "execveat" or launcher == "launcher"]
+    tmp_path.chmod(0o700)
+    stat = Process(copy_of_heaptop(tmp_path), "stat", "-o", os.devnull, "--",
+                   workload(f"preload/{launcher}"), user, *ways, cwd="/")
+
+    assert stat.finish() == [f"{LAUNCHES[way].format(way)} {int(user == 0)}" for way in ways]
+    assert stat.stderr.all[1:] == []
+
+
+@pytest.mark.parametrize("program", ["dynamic-64", "dynamic-32", "launcher-musl"])
+def test_descendant_in_another_root(program, tmp_path):
+    for path in ["/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux.so.2", "/lib/ld-musl-x86_64.so.1"]:
+        (tmp_path / path[1:]).parent.mkdir(exist_ok=True)
+        shutil.copy(tool(path), tmp_path / path[1:])
+    shutil.copy(workload(f"preload/{program}"), tmp_path)
+    result = run_heaptop("stat", "-o", os.devnull, "--", tool("chroot"), tmp_path, f"/{program}", 0)
+    assert (result.returncode, result.stderr.splitlines()[1:]) == (0, [])
+
+
+def test_users_own_library_stays_where_ours_is_out_of_reach(tmp_path):
+    tmp_path.chmod(0o700)
+    stat = Process(copy_of_heaptop(tmp_path), "stat", "-o", os.devnull, "--", "setpriv", "--reuid",
+                   NOBODY, "printenv", "LD_PRELOAD", env={"LD_PRELOAD": "libm.so.6"})
+    assert [line.strip(" :") for line in stat.finish()] == ["libm.so.6"]
+    assert stat.stderr.all[1:] == []
 
 
 def test_users_own_library_stays():
@@ -152,11 +219,8 @@ def test_it_stands_aside_for_an_unknown_malloc(order):
 
 
 def test_folder_that_ld_preload_cannot_name(tmp_path):
-    folder = tmp_path / "my tools"
-    shutil.copytree(BUILD / "preload", folder / "preload", symlinks=True)
-    shutil.copy(LIBRARY, folder)
-    result = subprocess.run([shutil.copy(HEAPTOP, folder), "stat", "--", "true"], text=True,
-                            capture_output=True, check=True)
+    result = subprocess.run([copy_of_heaptop(tmp_path / "my tools"), "stat", "--", "true"],
+                            text=True, capture_output=True, check=True)
     assert len(result.stderr.splitlines()) == 1
 
 

@@ -41,26 +41,47 @@ static entry_fn *find_next(enum entry entry, const struct link_map **object)
  * Entry points that nothing else defines, such as operator new in a C program, are withdrawn. A
  * plug-in that is loaded later then binds just as it would without this library: to its own C++
  * library, or to its own replacement.
+ *
+ * The allocator's own entry points are made to lead here too, for the look-ups that pass over this
+ * library: those of a plug-in opened with RTLD_DEEPBIND, and dlsym() on the allocator's handle.
  */
-__attribute__((constructor)) static void start(void)
+static void start(void)
 {
 	static bool started;
+	const char *missing[ENTRIES], *offered[ENTRIES];
+	unsigned missing_count = 0, offered_count = 0;
 	const struct link_map *allocator, *object;
-	const char *missing[ENTRIES];
-	unsigned missing_count = 0;
+	enum ht_preload_heap heap;
 
-	if (__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
+	if (!objects_own() || __atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
 		return;
 	find_next(ENTRY_malloc, &allocator);
 	for (enum entry entry = 0; entry < ENTRIES; entry++) {
 		chain[entry].call = find_next(entry, &object);
-		chain[entry].in_allocator = object && object == allocator;
+		chain[entry].in_allocator = object && object == allocator && entry < ENTRY_dlmopen;
 		if (!object)
 			missing[missing_count++] = entry_names[entry];
+		if (chain[entry].in_allocator)
+			offered[offered_count++] = entry_names[entry];
 	}
-	objects_withdraw(missing, missing_count);
-	heaptop_preload_state.heap = name_heap(allocator);
+	rebind_withdraw(missing, missing_count);
+	heap = name_heap(allocator);
+	if (heap != HT_PRELOAD_INACTIVE && rebind_to_own(allocator, offered, offered_count))
+		heaptop_preload_state.heap = heap;
 	__atomic_store_n(&heaptop_preload_state.ready, PRELOAD_READY, __ATOMIC_RELEASE);
+}
+
+/* glibc runs it first of all, before it sets `environ`. musl sets that, and passes nothing. */
+__attribute__((constructor)) static void construct(__attribute__((unused)) int count,
+						   __attribute__((unused)) char **arguments,
+						   char **environment)
+{
+	if (&environ && environ)
+		environment = environ;
+	if (!objects_first())
+		objects_find_without_libc(environment);
+	start();
+	sampling_configure(environment);
 }
 
 static void *undefined(__attribute__((unused)) uintptr_t first,
@@ -79,6 +100,19 @@ entry_fn *chain_resolve(enum entry entry)
 	/* Someone bound to it before it was withdrawn. What is found now may be unloaded later. */
 	call = chain[entry].call ? chain[entry].call : find_next(entry, &object);
 	return call ? call : undefined;
+}
+
+EXPORT entry_fn entry_dlmopen __asm__("dlmopen");
+
+/* Another namespace has a glibc of its own, whose calls only probes can see. */
+void *entry_dlmopen(uintptr_t name_space, uintptr_t path, uintptr_t flags)
+{
+	entry_fn *call = chain_next(ENTRY_dlmopen);
+
+	if (heaptop_preload_state.heap == HT_PRELOAD_GLIBC)
+		heaptop_preload_state.heap = HT_PRELOAD_INACTIVE;
+	/* A tail call: glibc finds the caller's search path by the return address. */
+	return call(name_space, path, flags);
 }
 
 EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");

@@ -6,19 +6,12 @@
 
 /* Declared here, with the one type that they all fit, and not as the C library has them. */
 #define DECLARE(name) EXPORT entry_fn entry_##name __asm__(#name);
-FOR_EACH_ENTRY(DECLARE)
+FOR_EACH_HEAP_ENTRY(DECLARE)
 
 __thread struct thread_state thread_state = {
 	.counts = {.magic = HT_PRELOAD_MAGIC,
 		   .heap_address = (uintptr_t)&heaptop_preload_state.heap},
 };
-
-INLINE entry_fn *next(enum entry entry)
-{
-	entry_fn *call = chain[entry].call;
-
-	return unlikely(!call) ? chain_resolve(entry) : call;
-}
 
 INLINE void count(size_t size)
 {
@@ -50,7 +43,7 @@ static __attribute__((noinline)) void *allocate(uintptr_t first, uintptr_t secon
 {
 	uint64_t calls = thread_state.counts.calls;
 
-	return count_unless_nested(calls, next(entry)(first, second, third), size);
+	return count_unless_nested(calls, chain_next(entry)(first, second, third), size);
 }
 
 static __attribute__((noinline)) void *release_slowly(uintptr_t block, uintptr_t second,
@@ -58,7 +51,7 @@ static __attribute__((noinline)) void *release_slowly(uintptr_t block, uintptr_t
 {
 	if (otel_memory_free_semaphore)
 		sampling_freeing(block);
-	return next(entry)(block, second, third);
+	return chain_next(entry)(block, second, third);
 }
 
 INLINE void *release(uintptr_t block, uintptr_t second, uintptr_t third, enum entry entry)
@@ -103,7 +96,7 @@ void *entry_reallocarray(uintptr_t block, uintptr_t count, uintptr_t size)
 void *entry_posix_memalign(uintptr_t result, uintptr_t alignment, uintptr_t size)
 {
 	uint64_t calls = thread_state.counts.calls;
-	void *error = next(ENTRY_posix_memalign)(result, alignment, size);
+	void *error = chain_next(ENTRY_posix_memalign)(result, alignment, size);
 
 	count_unless_nested(calls, (int)(uintptr_t)error ? NULL : *(void **)result, size);
 	return error;
@@ -124,7 +117,7 @@ DEFINE_ALLOCATE(pvalloc, first)
 static __attribute__((noinline)) void *new_slowly(uintptr_t size, uintptr_t second, uintptr_t third,
 						  enum entry entry)
 {
-	entry_fn *call = next(entry);
+	entry_fn *call = chain_next(entry);
 
 	return chain[entry].in_allocator ? allocate(size, second, third, entry, size)
 					 : call(size, second, third);

@@ -5,10 +5,6 @@
  */
 #include "preload/preload.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
-
 #define HIDDEN_VERSION 0x8000
 
 /* The debugger's way in: glibc has the first and musl the second. A program may use neither. */
@@ -23,11 +19,15 @@ struct tables {
 	const uint32_t *sysv_hash;
 };
 
+static const struct r_debug *program_debug;
+
 const struct link_map *objects_first(void)
 {
 	if (&glibc_debug)
 		return glibc_debug.r_map;
-	return &musl_debug ? musl_debug->r_map : NULL;
+	if (&musl_debug)
+		return musl_debug->r_map;
+	return program_debug ? program_debug->r_map : NULL;
 }
 
 const struct link_map *objects_own(void)
@@ -39,7 +39,7 @@ const struct link_map *objects_own(void)
 	return object;
 }
 
-static void *table(const struct link_map *object, ElfW(Sxword) tag)
+void *object_table(const struct link_map *object, ElfW(Sxword) tag)
 {
 	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
 		ElfW(Addr) address = entry->d_un.d_ptr;
@@ -50,6 +50,39 @@ static void *table(const struct link_map *object, ElfW(Sxword) tag)
 								 : address);
 	}
 	return NULL;
+}
+
+/* The auxiliary vector follows the environment that the program was started with. */
+static uintptr_t auxiliary_value(char **environment, uintptr_t type)
+{
+	const ElfW(auxv_t) * entry;
+
+	while (*environment)
+		environment++;
+	for (entry = (const void *)(environment + 1); entry->a_type != AT_NULL; entry++) {
+		if (entry->a_type == type)
+			return entry->a_un.a_val;
+	}
+	return 0;
+}
+
+void objects_find_without_libc(char **environment)
+{
+	const ElfW(Phdr) *segments = (const void *)auxiliary_value(environment, AT_PHDR);
+	size_t count = auxiliary_value(environment, AT_PHNUM);
+	struct link_map program = {0};
+
+	/* PT_PHDR comes before all that is loaded. */
+	for (size_t i = 0; segments && i < count; i++) {
+		if (segments[i].p_type == PT_PHDR)
+			program.l_addr = (uintptr_t)segments - segments[i].p_vaddr;
+		if (segments[i].p_type == PT_DYNAMIC)
+			program.l_ld = (void *)(program.l_addr + segments[i].p_vaddr);
+	}
+	for (const ElfW(Dyn) *entry = program.l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_DEBUG)
+			program_debug = (const void *)entry->d_un.d_ptr;
+	}
 }
 
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
@@ -114,16 +147,16 @@ static uint32_t find_by_sysv_hash(const struct tables *tables, const char *name)
 ElfW(Sym) * object_symbol(const struct link_map *object, const char *name)
 {
 	struct tables tables = {
-		.symbols = table(object, DT_SYMTAB),
-		.names = table(object, DT_STRTAB),
-		.versions = table(object, DT_VERSYM),
-		.gnu_hash = table(object, DT_GNU_HASH),
+		.symbols = object_table(object, DT_SYMTAB),
+		.names = object_table(object, DT_STRTAB),
+		.versions = object_table(object, DT_VERSYM),
+		.gnu_hash = object_table(object, DT_GNU_HASH),
 	};
 	uint32_t index = 0;
 
 	if (tables.gnu_hash)
 		index = find_by_gnu_hash(&tables, name);
-	else if ((tables.sysv_hash = table(object, DT_HASH)))
+	else if ((tables.sysv_hash = object_table(object, DT_HASH)))
 		index = find_by_sysv_hash(&tables, name);
 	return index ? &tables.symbols[index] : NULL;
 }
@@ -142,33 +175,4 @@ void *objects_function(const struct link_map **object, const char *name)
 		return address;
 	}
 	return NULL;
-}
-
-static bool protect(uintptr_t start, uintptr_t end, long protection)
-{
-	long result = SYS_mprotect;
-
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"(start), "S"(end - start), "d"(protection)
-			 : "rcx", "r11", "memory");
-	return !result;
-}
-
-void objects_withdraw(const char *const *names, unsigned count)
-{
-	const struct link_map *own = objects_own();
-	/* The link puts the names right after the symbols, in a segment that holds no code. */
-	uintptr_t start = own ? (uintptr_t)table(own, DT_SYMTAB) & PAGE_MASK : 0;
-	uintptr_t end = own ? (uintptr_t)table(own, DT_STRTAB) : 0;
-
-	if (!own || !count || !protect(start, end, PROT_READ | PROT_WRITE))
-		return;
-	for (unsigned i = 0; i < count; i++) {
-		ElfW(Sym) *symbol = object_symbol(own, names[i]);
-
-		symbol->st_value = 0;
-		symbol->st_shndx = SHN_UNDEF;
-	}
-	protect(start, end, PROT_READ);
 }

@@ -29,10 +29,14 @@
 	apply(_ZdlPvSt11align_val_t) apply(_ZdaPvSt11align_val_t) \
 	apply(_ZdlPvmSt11align_val_t) apply(_ZdaPvmSt11align_val_t) \
 	apply(_ZdlPvSt11align_val_tRKSt9nothrow_t) apply(_ZdaPvSt11align_val_tRKSt9nothrow_t)
-#define FOR_EACH_ENTRY(apply) \
+#define FOR_EACH_HEAP_ENTRY(apply) \
 	apply(malloc) apply(calloc) apply(realloc) apply(reallocarray) apply(free) \
 	apply(posix_memalign) apply(aligned_alloc) apply(memalign) apply(valloc) apply(pvalloc) \
 	FOR_EACH_NEW(apply) FOR_EACH_DELETE(apply)
+#define FOR_EACH_ENTRY(apply) \
+	FOR_EACH_HEAP_ENTRY(apply) apply(dlmopen) \
+	apply(execv) apply(execvp) apply(execve) apply(execvpe) apply(fexecve) apply(execveat) \
+	apply(posix_spawn) apply(posix_spawnp) apply(system) apply(popen)
 /* clang-format on */
 
 #define ENTRY_ID(name) ENTRY_##name,
@@ -40,8 +44,29 @@ enum entry {
 	FOR_EACH_ENTRY(ENTRY_ID) ENTRIES
 };
 
-/* Every entry point takes at most three integers or pointers, and returns at most one. */
+/* Every entry point of a heap takes at most three integers or pointers, and returns at most one. */
 typedef void *entry_fn(uintptr_t, uintptr_t, uintptr_t);
+
+/* A Go program can have a dynamic linker and no C library. */
+extern EXPORT char **environ __attribute__((weak));
+
+/* Returns a negative errno on failure, and leaves the program's errno alone. */
+static inline long system_call(long number, long first, long second, long third)
+{
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(first), "S"(second), "d"(third)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* The rest of `text`, or NULL if it does not start with `prefix`. */
+static inline const char *text_after(const char *prefix, const char *text)
+{
+	while (*prefix && *prefix == *text)
+		prefix++, text++;
+	return *prefix ? NULL : text;
+}
 
 /* ---- chain.c: what comes after this library ---- */
 
@@ -56,16 +81,32 @@ extern EXPORT struct preload_state heaptop_preload_state;
 /* For an entry whose `call` is still NULL. */
 entry_fn *chain_resolve(enum entry entry);
 
+static inline __attribute__((always_inline)) entry_fn *chain_next(enum entry entry)
+{
+	entry_fn *call = chain[entry].call;
+
+	return unlikely(!call) ? chain_resolve(entry) : call;
+}
+
 /* ---- objects.c: the loaded objects' symbols ---- */
 
 const struct link_map *objects_first(void);
+/* For when that is NULL: glibc's linker hides its symbols from a program that does not need it. */
+void objects_find_without_libc(char **environment);
 const struct link_map *objects_own(void);
+/* Where the table with this DT_ tag is, or NULL. */
+void *object_table(const struct link_map *object, ElfW(Sxword) tag);
 /* The definition that the dynamic linker would choose in this object, or NULL. */
 ElfW(Sym) * object_symbol(const struct link_map *object, const char *name);
 /* The first of the objects from `*object` on that defines `name`, and the function's address. */
 void *objects_function(const struct link_map **object, const char *name);
-/* Makes the dynamic linker pass over one of this library's symbols from now on. */
-void objects_withdraw(const char *const *names, unsigned count);
+
+/* ---- rebind.c: what later look-ups find ---- */
+
+/* Makes the dynamic linker pass over these symbols of this library. */
+void rebind_withdraw(const char *const *names, unsigned count);
+/* Makes these symbols of `object` lead to this library's. False if they cannot be written. */
+bool rebind_to_own(const struct link_map *object, const char *const *names, unsigned count);
 
 /* ---- sampling.c: the otel_memory probes ---- */
 
@@ -79,6 +120,7 @@ struct thread_state {
 
 extern __thread struct thread_state thread_state;
 
+void sampling_configure(char **environment);
 /* Returns `block`. */
 void *sampling_allocated(void *block, size_t size);
 /* Call it before the block can be handed out again. */

@@ -3,7 +3,8 @@ PRELOAD_SOURCES := $(wildcard user/preload/*.c)
 # Not CFLAGS: it is loaded into other programs, and must need nothing from any library.
 PRELOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -Ivmlinux/$(ARCH) -O2 -g -fPIC -ffreestanding \
 	-ftls-model=initial-exec -fno-stack-protector -fasynchronous-unwind-tables -shared -nostdlib \
-	-Wl,-soname,$(PRELOAD),-z,separate-code,-z,now,-z,noexecstack,--eh-frame-hdr,--build-id
+	-Wl,-soname,$(PRELOAD),-z,separate-code,-z,now,-z,noexecstack,--eh-frame-hdr,--build-id \
+	-Wl,-z,initfirst,--version-script,user/preload/versions.map
 
 # Commands get LD_PRELOAD=.../preload/$PLATFORM/libheaptop-preload.so. glibc fills in the name, so a
 # 32-bit descendant finds an empty library and has nothing to complain of. musl takes it literally.
@@ -12,7 +13,8 @@ PRELOAD_PLATFORMS_32 := i586 i686
 
 all: $(BUILD)/$(PRELOAD) $(BUILD)/preload
 
-$(BUILD)/$(PRELOAD): $(PRELOAD_SOURCES) $(wildcard user/preload/*.h) bpf/heaptop.h bpf/sample_pace.h
+$(BUILD)/$(PRELOAD): $(PRELOAD_SOURCES) $(wildcard user/preload/*.h) user/preload/versions.map \
+		bpf/heaptop.h bpf/sample_pace.h
 	@mkdir -p $(@D)
 	$(CC) $(PRELOAD_FLAGS) $(WARNINGS) $(PRELOAD_SOURCES) -o $@
 

@@ -17,9 +17,6 @@
 __attribute__((section(".probes"))) volatile unsigned short otel_memory_alloc_semaphore;
 __attribute__((section(".probes"))) volatile unsigned short otel_memory_free_semaphore;
 
-/* A Go program can have a dynamic linker and no C library. */
-extern EXPORT char **environ __attribute__((weak));
-
 /* The sampled blocks, so that only they trap when freed. A bucket is one cache line. */
 static struct bucket {
 	uintptr_t blocks[BUCKET_BLOCKS];
@@ -29,22 +26,21 @@ static struct ht_pace pace;
 static uint64_t least_mean = PRELOAD_SAMPLE_BYTES;
 static int (*read_clock)(clockid_t clock, struct timespec *time);
 
-static uint64_t number_after(const char *prefix, const char *text)
+static uint64_t number_after(const char *prefix, const char *variable)
 {
+	const char *digit = text_after(prefix, variable);
 	uint64_t number = 0;
 
-	while (*prefix && *prefix == *text)
-		prefix++, text++;
-	while (!*prefix && *text >= '0' && *text <= '9' && number < HT_MAX_MEAN)
-		number = number * 10 + (uint64_t)(*text++ - '0');
+	while (digit && *digit >= '0' && *digit <= '9' && number < HT_MAX_MEAN)
+		number = number * 10 + (uint64_t)(*digit++ - '0');
 	return number;
 }
 
-__attribute__((constructor)) static void configure(void)
+void sampling_configure(char **environment)
 {
 	const struct link_map *object = objects_first();
 
-	for (char **variable = &environ ? environ : NULL; variable && *variable; variable++) {
+	for (char **variable = environment; variable && *variable; variable++) {
 		uint64_t bytes = number_after(PRELOAD_SAMPLE_VARIABLE "=", *variable);
 
 		if (bytes)
