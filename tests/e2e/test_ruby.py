@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from harness import Stat, workload
 from languages import (UNDISTURBED, Comparison, Workload, check_undisturbed, pauses_by_kind, ruby,
                        versions)
 
@@ -42,6 +43,15 @@ def test_pauses_are_seen_with_rubys_own_clock_off(version):
 
     assert run.most["pause_ns"] == 0
     check_counts(run, run.report.collector(target.pid, "ruby"))
+
+
+def test_pauses_of_a_loaded_collector_are_unknown(version):
+    target = Workload(*ruby(version), env={"LD_PRELOAD": workload("librubygc.so")})
+    report = Stat("-p", target.pid).report()
+    collector = report.collector(target.pid, "ruby")
+
+    assert (collector["accuracy"], collector["pauses"]) == ("unknown", None)
+    assert any("RUBY_GC_LIBRARY" in note for note in report.process()["notes"])
 
 
 def test_output_and_status_are_unchanged_and_only_malloc_has_bytes(version):

@@ -21,6 +21,9 @@
 #define MAX_CALLS_WITHOUT_CODE 1000
 #define MAX_LOADING_NS NS_PER_SEC
 #define STATUS_CANNOT_RUN 126
+/* Interrupts the thread's wait. By default it is ignored, so one from elsewhere does no harm. */
+#define WAKE_SIGNAL SIGURG
+#define WAKE_INTERVAL_US 100
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
 /*
@@ -42,6 +45,7 @@ struct command {
 	int pid;
 	int status;
 	bool held;
+	int stopping;
 	GHashTable *loading; /* by PID */
 };
 
@@ -219,9 +223,9 @@ static void finish(struct command *command, int status)
 static void *run(void *context)
 {
 	struct command *command = context;
+	sigset_t wake;
 	pid_t child;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 	child = spawn(&command->setup, &command->held);
 	g_atomic_int_set(&command->pid, MAX(child, 0));
 	sem_post(&command->forked);
@@ -229,15 +233,15 @@ static void *run(void *context)
 		say("cannot start the command: %s", g_strerror(-child));
 		finish(command, STATUS_CANNOT_RUN);
 	}
-	for (;;) {
+	sigemptyset(&wake);
+	sigaddset(&wake, WAKE_SIGNAL);
+	pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
+	while (!g_atomic_int_get(&command->stopping)) {
 		int status;
-		pid_t pid;
+		pid_t pid = waitpid(-1, &status, __WALL | __WNOTHREAD);
 
-		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-		pid = waitpid(-1, &status, __WALL | __WNOTHREAD);
-		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 		if (pid < 0 && errno != EINTR)
-			return NULL;
+			break;
 		if (pid > 0 && WIFSTOPPED(status))
 			handle_stop(command, pid, status);
 		else if (pid > 0)
@@ -246,6 +250,7 @@ static void *run(void *context)
 			finish(command,
 			       WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 	}
+	return NULL;
 }
 
 struct command *command_start(const struct command_setup *setup)
@@ -264,10 +269,19 @@ struct command *command_start(const struct command_setup *setup)
 	return command;
 }
 
+static void on_wake(G_GNUC_UNUSED int number)
+{
+}
+
 void command_free(struct command *command)
 {
-	pthread_cancel(command->thread);
-	pthread_join(command->thread, NULL);
+	sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
+	g_atomic_int_set(&command->stopping, true);
+	/* Repeated, as a signal that comes just before the wait does not end it. */
+	while (pthread_tryjoin_np(command->thread, NULL) == EBUSY) {
+		pthread_kill(command->thread, WAKE_SIGNAL);
+		g_usleep(WAKE_INTERVAL_US);
+	}
 	g_hash_table_unref(command->loading);
 	g_strfreev(command->setup.environment);
 	g_free(command->setup.path);

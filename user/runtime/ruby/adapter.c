@@ -81,6 +81,22 @@ static const char *not_recognised(struct binary *binary)
 			     version ?: "unknown");
 }
 
+/* Ruby 3.4 and later can be built to load one, which has to export this: see its gc.c. */
+static void plan_loaded_collector(struct binary *binary, GPtrArray *plans)
+{
+	struct plan *plan;
+
+	if (!binary_symbol(binary, "rb_gc_impl_objspace_alloc"))
+		return;
+	plan = plan_new(&ruby_adapter, binary, plans);
+	plan->facts = g_new0(struct ht_operand, 1);
+	plan->collector.runtime = g_intern_static_string("ruby");
+	plan->collector.scope = HT_PAUSE_PROCESS;
+	plan->collector.unknown =
+		plan_sentence("Ruby pauses are unknown: it has loaded a collector with "
+			      "RUBY_GC_LIBRARY, and only the built-in one is timed.");
+}
+
 static void ruby_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
 		      GPtrArray *plans)
 {
@@ -88,8 +104,10 @@ static void ruby_plan(struct binary *binary, G_GNUC_UNUSED const struct plan_req
 	struct ht_operand count;
 	struct plan *plan;
 
-	if (!getter)
+	if (!getter) {
+		plan_loaded_collector(binary, plans);
 		return;
+	}
 	count = count_address(binary, getter);
 	plan = plan_new(&ruby_adapter, binary, plans);
 	plan->facts = g_memdup2(&count, sizeof(count));
