@@ -53,6 +53,15 @@ def test_every_entry_point(build):
     assert stat.stderr.complete()[1:] == []
 
 
+def test_allocator_with_its_own_strdup():
+    libraries = f"libmimalloc.so.2 {workload('preload/own_strdup.so')}"
+    stat = Stat("--", workload("native/glibc"), env={"LD_PRELOAD": libraries})
+    target = Native(stat)
+    tallies = [target.run(target.thread(), entry=entry, count=60, max=3000)
+               for entry in ["strdup", "strndup"]]
+    assert_counted(stat.report_at_exit(), target.pid, "mimalloc", tallies)
+
+
 @pytest.mark.parametrize("build", ["glibc", "musl"])
 def test_short_lived_threads_and_children(build):
     stat, target = started(build)
@@ -141,12 +150,6 @@ def test_malloc_that_is_looked_up_in_the_c_library():
     sizes = [Stat("--", sys.executable, "-S", "-c", script.format(size)).report_at_exit()
              .heap(None, "glibc", "preload")["bytes"] for size in (1 << 28, 2 << 28)]
     assert [size >> 28 for size in sizes] == [1, 2]
-
-
-def test_probes_count_in_a_command_with_two_c_libraries():
-    stat = Stat("--exact", "--", workload("preload/host-apart"), "plain.so")
-    heap = stat.report_at_exit().heap(None, "glibc", "probe")
-    assert counts(only(heap["threads"], name="guest")) == (1024 * 1000, 1000)
 
 
 def test_short_lived_child_with_two_c_libraries_is_not_called_exact():

@@ -58,7 +58,7 @@ static void start(void)
 	find_next(ENTRY_malloc, &allocator);
 	for (enum entry entry = 0; entry < ENTRIES; entry++) {
 		chain[entry].call = find_next(entry, &object);
-		chain[entry].in_allocator = object && object == allocator && entry < ENTRY_dlmopen;
+		chain[entry].in_allocator = object && object == allocator && entry < HEAP_ENTRIES;
 		if (!object)
 			missing[missing_count++] = entry_names[entry];
 		if (chain[entry].in_allocator)

@@ -135,6 +135,30 @@ static __attribute__((noinline)) void *new_slowly(uintptr_t size, uintptr_t seco
 		return following->call(size, second, third);                                       \
 	}
 
+static __attribute__((noinline)) void *duplicate(uintptr_t text, uintptr_t limit, enum entry entry)
+{
+	uint64_t calls = thread_state.counts.calls;
+	char *copy = chain_next(entry)(text, limit, 0);
+	size_t size = 0;
+
+	while (copy && copy[size++])
+		continue;
+	return count_unless_nested(calls, copy, size);
+}
+
+/* Newer releases of mimalloc have their own, which do not call malloc(). */
+#define DEFINE_DUPLICATE(name)                                                                     \
+	DECLARE(name)                                                                              \
+	void *entry_##name(uintptr_t text, uintptr_t limit, uintptr_t third)                       \
+	{                                                                                          \
+		if (heaptop_preload_state.heap == HT_PRELOAD_MIMALLOC)                             \
+			return duplicate(text, limit, ENTRY_##name);                               \
+		return chain_next(ENTRY_##name)(text, limit, third);                               \
+	}
+
+DEFINE_DUPLICATE(strdup)
+DEFINE_DUPLICATE(strndup)
+
 #define DEFINE_RELEASE(name)                                                                       \
 	void *entry_##name(uintptr_t block, uintptr_t second, uintptr_t third)                     \
 	{                                                                                          \

@@ -34,7 +34,7 @@
 	apply(posix_memalign) apply(aligned_alloc) apply(memalign) apply(valloc) apply(pvalloc) \
 	FOR_EACH_NEW(apply) FOR_EACH_DELETE(apply)
 #define FOR_EACH_ENTRY(apply) \
-	FOR_EACH_HEAP_ENTRY(apply) apply(dlmopen) \
+	FOR_EACH_HEAP_ENTRY(apply) apply(strdup) apply(strndup) apply(dlmopen) \
 	apply(execv) apply(execvp) apply(execve) apply(execvpe) apply(fexecve) apply(execveat) \
 	apply(posix_spawn) apply(posix_spawnp) apply(system) apply(popen)
 /* clang-format on */
@@ -43,6 +43,8 @@
 enum entry {
 	FOR_EACH_ENTRY(ENTRY_ID) ENTRIES
 };
+
+#define HEAP_ENTRIES ENTRY_strdup
 
 /* Every entry point of a heap takes at most three integers or pointers, and returns at most one. */
 typedef void *entry_fn(uintptr_t, uintptr_t, uintptr_t);

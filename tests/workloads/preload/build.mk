@@ -2,7 +2,7 @@ PRELOADED := $(WORKLOAD_DIR)/preload
 GUEST_BUILDS := plain own-new own-new.so plain.so jemalloc tcmalloc asan tsan
 HOST_BUILDS := host host-deep host-apart
 WORKLOADS += $(addprefix $(PRELOADED)/,$(GUEST_BUILDS) $(HOST_BUILDS) wrapper.so dynamic-32 \
-	dynamic-64 launcher launcher-musl pool.so pool-user)
+	dynamic-64 launcher launcher-musl pool.so pool-user own_strdup.so)
 
 guest_own-new := -DOWN_NEW
 guest_own-new.so := -DOWN_NEW -shared -fPIC
@@ -27,7 +27,7 @@ $(PRELOADED)/launcher $(PRELOADED)/launcher-musl: tests/workloads/preload/launch
 	@mkdir -p $(@D)
 	$(if $(filter %musl,$@),musl-gcc,gcc) $(WORKLOAD_CFLAGS) $< -o $@
 
-$(PRELOADED)/wrapper.so: tests/workloads/preload/wrapper.c
+$(PRELOADED)/wrapper.so $(PRELOADED)/own_strdup.so: $(PRELOADED)/%.so: tests/workloads/preload/%.c
 	@mkdir -p $(@D)
 	gcc $(WORKLOAD_CFLAGS) -fno-builtin -shared -fPIC $< -o $@
 
