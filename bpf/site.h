@@ -22,7 +22,7 @@ static __always_inline void hit_charge(const struct hit *hit, __u64 cost_ns)
 {
 	hit->thread->record.probe_ns += cost_ns;
 	if (hit->site->budgeted && hit->process->budgeted)
-		budget_charge(hit->thread, hit->process, hit->site_id, cost_ns);
+		budget_charge(hit->thread, hit->process, hit->site_id, hit->site->trap, cost_ns);
 }
 
 /* For time that a hit spent on a sample, beyond the trap. */
@@ -36,7 +36,7 @@ static __always_inline void hit_charge_sampling(const struct hit *hit, __u64 cos
 /* Timing every hit would change its cost. This also skips the first, which find the caches cold. */
 #define HITS_PER_SPAN 16
 
-static __always_inline void hit_time(struct thread *thread, struct ht_process *process)
+static __always_inline void hit_time(struct thread *thread, struct ht_process *process, __u8 trap)
 {
 	struct task_struct *task;
 	__u32 switches;
@@ -54,7 +54,7 @@ static __always_inline void hit_time(struct thread *thread, struct ht_process *p
 	thread->hit_switches = switches;
 	thread->hit_ns = now_ns;
 	process->last_hit_ns = now_ns;
-	process->busy_cpu = bpf_get_smp_processor_id() + 1;
+	process_note_busy(process, trap);
 	if (!process->first_hit_ns)
 		process->first_hit_ns = now_ns;
 }
@@ -85,7 +85,7 @@ static __always_inline bool hit_begin(struct pt_regs *ctx, struct hit *hit)
 		return true;
 	hit->thread->record.hits[trap]++;
 	if (hit->process->in_window)
-		hit_time(hit->thread, hit->process);
+		hit_time(hit->thread, hit->process, trap);
 	return true;
 }
 

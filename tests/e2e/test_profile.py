@@ -1,5 +1,7 @@
 """Native profiles: the shares of sites, the totals, and what is still allocated."""
 
+import re
+
 import pytest
 
 from harness import BUILD, Process, Stat, workload
@@ -48,19 +50,30 @@ def test_equal_sites_by_probes(order):
     assert profile.bytes == pytest.approx(requested, abs=10)
 
 
-def test_equal_sites_in_windows():
-    """With default options, a hot process is only seen for 2% of its time.
-
-    That gives a few dozen windows here, and a standard deviation of about one point.
-    """
-    target, run = attach("glibc", "-d", "6")
+def in_windows(job, *options):
+    target, run = attach("glibc", *options)
     requested = 0
     while run.popen.poll() is None:
-        requested += int(target.ask("interleaved 500"))
-    profile = run.profile()
+        requested += int(target.ask(job))
+    return run.profile(), requested
+
+
+def test_equal_sites_in_windows():
+    """Some 200 windows, for a standard deviation of about one point."""
+    profile, requested = in_windows("interleaved 500", "--budget", "20", "-d", "4")
 
     assert small_share(profile) == pytest.approx(0.5, abs=0.05)
     assert 0 < profile.bytes < 2 * requested
+
+
+def test_few_windows_state_their_error():
+    """Each window lies in one phase, which is the worst case."""
+    profile, _ = in_windows("paced 20", "-d", "3")
+    points = float(re.search(r"off by up to (\d+) points", " ".join(profile.comments))[1])
+
+    assert 10 < points < 50
+    # The note's bound is two standard deviations.
+    assert small_share(profile) == pytest.approx(0.5, abs=1.75 * points / 100)
 
 
 def test_total_is_that_of_stat():

@@ -66,6 +66,7 @@ struct profile *profile_new(bool live)
 	profile->stacks = g_hash_table_new_full(stack_hash, stack_equal, g_free, NULL);
 	profile->tallies = g_hash_table_new_full(sample_hash, sample_equal, g_free, NULL);
 	profile->self_sampled = g_hash_table_new(NULL, NULL);
+	profile->windows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	profile->cut_frame = profile_frame(profile, PROFILE_CUT_STACK, NULL, 0);
 	profile->report.rows = g_array_new(FALSE, FALSE, sizeof(struct profile_row));
 	profile->report.notes = g_ptr_array_new();
@@ -78,6 +79,7 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(profile->report.notes);
 	g_array_unref(profile->report.rows);
 	g_hash_table_unref(profile->self_sampled);
+	g_hash_table_unref(profile->windows);
 	g_hash_table_unref(profile->tallies);
 	g_hash_table_unref(profile->stacks);
 	g_hash_table_unref(profile->frames);
@@ -150,6 +152,20 @@ void profile_add(struct profile *profile, const struct sample *sample, uint64_t 
 	profile->report.samples += count;
 	if (stack && stack->frames[stack->depth - 1] == profile->cut_frame)
 		profile->report.cut_stacks += count;
+}
+
+void profile_add_window(struct profile *profile, uint64_t process_id, double bytes)
+{
+	struct window_sums *sums =
+		g_hash_table_lookup(profile->windows, GSIZE_TO_POINTER(process_id));
+
+	if (!sums) {
+		sums = g_new0(struct window_sums, 1);
+		g_hash_table_insert(profile->windows, GSIZE_TO_POINTER(process_id), sums);
+	}
+	sums->count++;
+	sums->bytes += bytes;
+	sums->squares += bytes * bytes;
 }
 
 uint64_t profile_sample_count(const struct profile *profile)

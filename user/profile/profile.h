@@ -96,6 +96,8 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
  * each tally with the `count` of samples in it.
  */
 void profile_add(struct profile *profile, const struct sample *sample, uint64_t count);
+/* Tells that relative samples of so many bytes came from one window, and so go together. */
+void profile_add_window(struct profile *profile, uint64_t process_id, double bytes);
 uint64_t profile_sample_count(const struct profile *profile);
 
 /* The process samples its own allocator: leave out its native heaps, lest calls count twice. */

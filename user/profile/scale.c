@@ -212,6 +212,38 @@ static void note_heap(struct profile *profile, const struct process_report *proc
 			     heap->name, process->comm);
 }
 
+/*
+ * At worst, each window shows one site alone. A share then has the spread of that many tosses of a
+ * coin, and of fewer if some windows outweigh the rest. And the error of the total may all be one
+ * site's, which moves a share of a half by error / (4 + 2 * error).
+ */
+static void note_windows(const struct scaling *scaling, const GPtrArray *tallies)
+{
+	const struct window_sums *sums = g_hash_table_lookup(
+		scaling->profile->windows, GSIZE_TO_POINTER(scaling->process->id));
+	const struct heap_report *heap = scaling->heap;
+	double unseen = 1;
+	double points;
+	double error;
+
+	if (!sums || heap->total.accuracy != ACCURACY_ESTIMATED)
+		return;
+	list_for_each(const struct tally, tally, tallies)
+		unseen -= tally->sample.relative
+				  ? 0
+				  : tally->sample.weights.bytes / (double)heap->total.bytes;
+	error = heap->total.margin / (double)heap->total.bytes;
+	points = 100 * fmax(unseen * sqrt(sums->squares) / sums->bytes, error / (4 + 2 * error));
+	if (points >= 1)
+		profile_note(
+			scaling->profile,
+			"%s was over the budget, and was seen in %u short windows: shares of its "
+			"%s "
+			"bytes can be off by up to %.0f points, and rare bursts may be missing; "
+			"run for longer, or add --exact",
+			scaling->process->comm, sums->count, heap->name, ceil(points));
+}
+
 static void scale_process(struct profile *profile, const struct process_report *process,
 			  GPtrArray *tallies)
 {
@@ -236,6 +268,7 @@ static void scale_process(struct profile *profile, const struct process_report *
 			continue;
 		scaling.heap = heap;
 		note_heap(profile, process, heap, own->len);
+		note_windows(&scaling, own);
 		scale_heap(&scaling, own);
 	}
 	scaling.heap = NULL;

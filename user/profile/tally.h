@@ -11,12 +11,19 @@ struct tally {
 	double variance; /* of the bytes, at most */
 };
 
+struct window_sums {
+	unsigned count;
+	double bytes;
+	double squares;
+};
+
 struct profile {
 	GStringChunk *texts;
 	GHashTable *frames;
 	GHashTable *stacks;
 	GHashTable *tallies;
 	GHashTable *self_sampled; /* process ids */
+	GHashTable *windows;	  /* process id -> struct window_sums */
 	const struct frame *cut_frame;
 	struct profile_report report;
 };

@@ -10,7 +10,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define WINDOW_US 1500
 /* Closing is mostly waiting for the kernel, and the waits overlap. */
 #define CLOSING_THREADS 48
 
@@ -18,6 +17,7 @@ struct job {
 	struct link_scope scope;
 	GArray *links;
 	GPtrArray *window_sets; /* NULL for a job that only releases */
+	uint64_t window_ns;
 };
 
 struct arming {
@@ -77,25 +77,21 @@ static void measure_window(struct arming *arming, struct job *job)
 {
 	struct arming_result result = {.news = ARMING_MEASURED, .slot = job->scope.slot};
 	uint64_t start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint32_t busy_cpu = arming->kernel->processes[job->scope.slot].busy_cpu;
+	const struct ht_process *process = &arming->kernel->processes[job->scope.slot];
 	uint64_t opening_cpu_ns;
-	uint64_t opened_ns;
 
-	if (busy_cpu)
-		result.armed_ns = calibration_refresh(arming->kernel, (int)busy_cpu - 1);
+	if (process->busy_cpu)
+		calibration_refresh(arming->kernel, (int)process->busy_cpu - 1, process->busy_trap);
 	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	result.error = open_sets(job->window_sets, &job->scope, job->links, links_open);
-	opened_ns = clock_ns(CLOCK_MONOTONIC);
 	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - opening_cpu_ns;
 	if (!result.error) {
 		result.before = switch_watch(arming, &job->scope, true);
-		g_usleep(WINDOW_US);
+		g_usleep(job->window_ns / 1000);
 		result.after = switch_watch(arming, &job->scope, false);
 	}
-	/* Sites are armed one by one, and disarmed at the same pace; any wait before that is free.
-	 */
-	result.armed_ns += clock_ns(CLOCK_MONOTONIC) - opened_ns + opening_cpu_ns * 3 / 2;
-	result.own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns + opening_cpu_ns;
+	/* Closing is as much work as opening. */
+	result.work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns + opening_cpu_ns;
 	g_async_queue_push(arming->results, g_memdup2(&result, sizeof(result)));
 }
 
@@ -153,11 +149,13 @@ void arming_discard(struct arming *arming, GArray *links)
 	g_array_unref(links);
 }
 
-void arming_window(struct arming *arming, const struct link_scope *scope, GPtrArray *sets)
+void arming_window(struct arming *arming, const struct link_scope *scope, GPtrArray *sets,
+		   uint64_t length_ns)
 {
 	struct job *job = new_job(scope, links_new());
 
 	job->window_sets = sets;
+	job->window_ns = length_ns;
 	g_thread_pool_push(arming->urgent, job, NULL);
 }
 

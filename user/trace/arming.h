@@ -20,9 +20,8 @@ struct arming_result {
 	uint32_t slot;
 	int error;
 	bool over_budget;
-	uint64_t armed_ns; /* the most that a window can have cost a thread */
-	uint64_t own_cpu_ns;
-	GArray *before; /* struct ht_thread_record, at both ends of a window */
+	uint64_t work_ns; /* heaptop's CPU time for a window */
+	GArray *before;	  /* struct ht_thread_record, at both ends of a window */
 	GArray *after;
 };
 
@@ -42,7 +41,8 @@ int arming_reanchor(struct arming *arming, const struct link_scope *scope, const
 void arming_release(struct arming *arming, uint32_t slot);
 
 /* Takes over the array; the sets in it must live until ARMING_CLOSED. */
-void arming_window(struct arming *arming, const struct link_scope *scope, GPtrArray *sets);
+void arming_window(struct arming *arming, const struct link_scope *scope, GPtrArray *sets,
+		   uint64_t length_ns);
 
 /* Closes any links in the background. Takes over the array. */
 void arming_discard(struct arming *arming, GArray *links);

@@ -16,8 +16,8 @@
 #define BATCHES 5
 #define WORK_STEPS 400
 #define BLOCK_BYTES 64
-#define WARM_UP_CALLS 4
-#define REMEMBERED 6
+#define WARM_UP_CALLS 8
+#define REMEMBERED 12
 
 typedef void *allocator_fn(size_t size);
 
@@ -30,10 +30,16 @@ __asm__(".pushsection .text\n"
 	"calibration_unprobed: jmp malloc@PLT\n"
 	".popsection");
 
-/* Each cost is the mean of two functions': allocators begin with a branch or with a push. */
-static allocator_fn *const probed[HT_TRAPS][2] = {
-	[HT_TRAP_EMULATED] = {calibration_branch, calibration_push},
-	[HT_TRAP_STEPPED] = {calibration_step, calibration_step},
+/*
+ * Each cost is the mean of two functions'. Allocators begin with a branch or with a push, but what
+ * else surrounds a site sways its cost as much as that, so the two are not told apart.
+ */
+static const struct {
+	allocator_fn *functions[2];
+	unsigned calls; /* in a batch */
+} probed[HT_TRAPS] = {
+	[HT_TRAP_EMULATED] = {{calibration_branch, calibration_push}, 8},
+	[HT_TRAP_STEPPED] = {{calibration_step, calibration_step}, 2},
 };
 
 G_GNUC_NO_INLINE static void use_block(allocator_fn *allocate)
@@ -75,16 +81,17 @@ static double mean_call_ns(allocator_fn *allocate, unsigned calls)
 }
 
 /* The mean is over all measurements at first, and then over the latest. */
-static void measure(struct kernel *kernel, enum ht_trap trap, unsigned calls)
+static void measure(struct kernel *kernel, enum ht_trap trap)
 {
 	static struct {
 		double mean_ns;
 		unsigned count;
 	} costs[HT_TRAPS];
 	static GMutex lock;
-	double traced_ns =
-		(mean_call_ns(probed[trap][0], calls) + mean_call_ns(probed[trap][1], calls)) / 2;
-	double cost_ns = traced_ns - mean_call_ns(calibration_unprobed, calls);
+	unsigned calls = probed[trap].calls;
+	double traced_ns = mean_call_ns(probed[trap].functions[0], calls) +
+			   mean_call_ns(probed[trap].functions[1], calls);
+	double cost_ns = traced_ns / 2 - mean_call_ns(calibration_unprobed, calls);
 
 	g_mutex_lock(&lock);
 	costs[trap].count = MIN(costs[trap].count + 1, REMEMBERED);
@@ -109,7 +116,7 @@ static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *
 
 	array_for_each(const struct mapping, mapping, mappings) {
 		for (unsigned i = 0; i < (trap == HT_TRAP_EMULATED ? 2 : 1); i++) {
-			uintptr_t address = (uintptr_t)probed[trap][i];
+			uintptr_t address = (uintptr_t)probed[trap].functions[i];
 
 			if (address >= mapping->start && address < mapping->end)
 				probe_set_add(set, address - mapping->start + mapping->offset, 0,
@@ -139,25 +146,22 @@ int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links)
 	/* It is in windows that the cost matters most, so the program should do what it does there.
 	 */
 	kernel->processes[own_slot].in_window = true;
-	measure(kernel, HT_TRAP_EMULATED, 24);
-	measure(kernel, HT_TRAP_STEPPED, 2);
+	for (enum ht_trap trap = 0; trap < HT_TRAPS; trap++)
+		measure(kernel, trap);
 	return error;
 }
 
 /* Another CPU may just have woken, or share its core with the target, and trap at another speed. */
-uint64_t calibration_refresh(struct kernel *kernel, int cpu)
+void calibration_refresh(struct kernel *kernel, int cpu, enum ht_trap trap)
 {
 	cpu_set_t anywhere;
 	cpu_set_t there;
-	uint64_t start_ns;
 
 	CPU_ZERO(&there);
 	CPU_SET(cpu, &there);
 	if (sched_getaffinity(0, sizeof(anywhere), &anywhere) ||
 	    sched_setaffinity(0, sizeof(there), &there))
-		return 0;
-	start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	measure(kernel, HT_TRAP_EMULATED, 12);
+		return;
+	measure(kernel, trap);
 	sched_setaffinity(0, sizeof(anywhere), &anywhere);
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }

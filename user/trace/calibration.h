@@ -7,8 +7,5 @@
 /* Attaches the probes, appending to `links`, and stores the costs in the kernel's status. */
 int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links);
 
-/*
- * Measures the cost of an emulated instruction again, as it drifts with clock speed and with the
- * neighbours' load. Returns how long it kept others off `cpu`.
- */
-uint64_t calibration_refresh(struct kernel *kernel, int cpu);
+/* Measures one kind of trap again, on `cpu`: costs drift with clock speed and neighbours' load. */
+void calibration_refresh(struct kernel *kernel, int cpu, enum ht_trap trap);

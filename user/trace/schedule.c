@@ -8,6 +8,9 @@
 #define CALM_PART 0.6
 #define MAX_SETBACKS 3
 #define MAX_OPEN_WINDOWS 12
+/* Shorter ones would be mostly arming and cold caches. */
+#define MIN_WINDOW_NS 1e6
+#define MAX_WINDOW_NS 20e6
 #define TICK_NS (20 * NS_PER_MS)
 #define IDLE_TICK_NS (250 * NS_PER_MS)
 #define IDLE_AFTER_NS (3 * NS_PER_SEC)
@@ -54,9 +57,10 @@ void schedule_set_back(struct tracer *tracer, struct target *target)
 		watch->setbacks = 0;
 	watch->setbacks = MIN(watch->setbacks + 1, MAX_SETBACKS);
 	watch->last_ran_ns = now_ns;
+	watch->paid_ns = now_ns;
 	forget_calm(watch);
 	if (!tracer->kernel.has_multi_links)
-		watch->windows.due_ns = now_ns + (PERF_LINK_REST_NS << (watch->setbacks - 1));
+		watch->next_window_ns = now_ns + (PERF_LINK_REST_NS << (watch->setbacks - 1));
 }
 
 /* Each overrun makes a process show more calm windows before the next try: 2, 12, 24, 48. */
@@ -77,35 +81,61 @@ void schedule_take_window(struct tracer *tracer, struct target *target,
 			  const struct arming_result *result)
 {
 	struct watch *watch = &target->watch;
-	struct window_summary window;
 
-	watch->armed_ns = result->armed_ns;
-	spend_work(tracer, result->own_cpu_ns);
+	watch->window_work_ns = result->work_ns;
+	watch->window = (struct window_summary){0};
+	spend_work(tracer, result->work_ns);
 	if (result->error)
 		return;
-	window = window_absorb(tracer, target, result);
+	watch->window = window_absorb(tracer, target, result);
 	watch->calm_windows++;
-	watch->calm.wall_ns += window.wall_ns;
-	watch->calm.cpu_ns += window.cpu_ns;
-	watch->calm.probe_share += window.probe_share;
+	watch->calm.wall_ns += watch->window.wall_ns;
+	watch->calm.cpu_ns += watch->window.cpu_ns;
+	watch->calm.probe_share += watch->window.probe_share;
 	if (watch->calm.probe_share >
 	    budget_share(tracer) * CALM_PART * MAX(watch->calm_windows, calm_windows_needed(watch)))
 		forget_calm(watch);
 }
 
+/* A window is as long as the savings would pay for if the process did nothing but trap. */
+static uint64_t plan_window(const struct tracer *tracer, struct watch *watch, uint64_t now_ns)
+{
+	double saved_ns;
+
+	/* A process that may not live long has saved nothing. */
+	watch->paid_ns =
+		watch->paid_ns ? MAX(watch->paid_ns + SAVING_HORIZON_NS, now_ns) - SAVING_HORIZON_NS
+			       : now_ns;
+	saved_ns = ((double)now_ns - (double)watch->paid_ns) * budget_share(tracer) * WINDOW_PART;
+	return (uint64_t)CLAMP(saved_ns - (double)watch->window_work_ns, MIN_WINDOW_NS,
+			       MAX_WINDOW_NS);
+}
+
+/* heaptop's own work counts, as it may have taken the CPU from the target. */
+static double window_cost_ns(const struct target *target)
+{
+	const struct window_summary *window = &target->watch.window;
+	double trapped_ns = (double)(target->process->last_hit_ns - target->process->first_hit_ns);
+
+	return (double)target->watch.window_work_ns +
+	       fmin(window->probe_share, 1) * window->wall_ns +
+	       fmax(trapped_ns - window->wall_ns - (double)target->watch.window_work_ns, 0);
+}
+
 /*
- * The gap follows from the time armed and not from the calls seen, or calm phases would get more
- * than their share of windows. But if the traps outlasted the plan, that has to be paid for.
+ * The gap pays for the shortest window, whatever this one saw: otherwise calm phases would get more
+ * than their share of windows. Only traps that outlasted the plan put the next one off.
  */
 void schedule_end_window(struct tracer *tracer, struct target *target)
 {
 	struct watch *watch = &target->watch;
-	uint64_t cost_ns =
-		MAX(watch->armed_ns, target->process->last_hit_ns - target->process->first_hit_ns);
-	double gap_ns = (double)cost_ns / (budget_share(tracer) * WINDOW_PART);
+	double share = budget_share(tracer) * WINDOW_PART;
+	double gap_ns = ((double)watch->window_work_ns + MIN_WINDOW_NS) / share;
+	uint64_t next_ns =
+		watch->window_opened_ns + (uint64_t)(gap_ns * g_random_double_range(0.7, 1.5));
 
-	watch->windows.due_ns =
-		watch->window_opened_ns + (uint64_t)(gap_ns * g_random_double_range(0.7, 1.3));
+	watch->paid_ns += (uint64_t)(window_cost_ns(target) / share);
+	watch->next_window_ns = MAX(next_ns + (uint64_t)gap_ns, watch->paid_ns) - (uint64_t)gap_ns;
 	tracer->open_windows--;
 }
 
@@ -171,7 +201,7 @@ static bool serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 	target->watch.unwatched_at_window_ns = target->ledger.unwatched_ns;
 	target->watch.window_opened_ns = now_ns;
 	tracer->open_windows++;
-	watch_open_window(tracer, target, now_ns);
+	watch_open_window(tracer, target, now_ns, plan_window(tracer, &target->watch, now_ns));
 	return true;
 }
 
@@ -183,8 +213,8 @@ static uint64_t list_due(const struct tracer *tracer, uint64_t now_ns, GPtrArray
 	list_for_each(struct target, target, tracer->targets) {
 		if (!target->watch.wanted || target->watch.state != WATCH_OFF)
 			continue;
-		if (!allowance_open(&target->watch.windows, now_ns, 0))
-			next_ns = MIN(next_ns, target->watch.windows.due_ns);
+		if (now_ns < target->watch.next_window_ns)
+			next_ns = MIN(next_ns, target->watch.next_window_ns);
 		else if (is_active(target, now_ns) || has_place(target, now_ns))
 			g_ptr_array_add(due, target);
 		else

@@ -50,11 +50,13 @@ struct watch {
 	bool wanted;	    /* the process has sites to arm */
 	bool exact_at_once; /* it is named, or inherited breakpoints: do not start with windows */
 	GPtrArray *armed;   /* struct loaded_plan */
-	struct allowance windows;
+	uint64_t next_window_ns;
+	uint64_t paid_ns; /* when the budget has made up for all windows so far */
 	uint64_t witness; /* as in struct ht_process */
 	uint64_t held_since_ns;
 	uint64_t window_opened_ns;
-	uint64_t armed_ns; /* in the latest window */
+	uint64_t window_work_ns; /* heaptop's, for the latest window */
+	struct window_summary window;
 	uint64_t unwatched_at_window_ns;
 	uint64_t last_ran_ns;
 	uint64_t loaded_cpu_ns; /* the ledger's, when `load` was worked out */

@@ -4,7 +4,6 @@
 
 #include "process/memory.h"
 
-#define SAVING_HORIZON_NS (600 * NS_PER_MS)
 #define ROUNDS_PER_SECOND_AND_PLAN 80
 #define ADOPTIONS_PER_SECOND 20
 
@@ -234,7 +233,8 @@ void watch_reanchor(struct tracer *tracer, struct target *target)
 		fail_armed(target, 0, error);
 }
 
-void watch_open_window(struct tracer *tracer, struct target *target, uint64_t now_ns)
+void watch_open_window(struct tracer *tracer, struct target *target, uint64_t now_ns,
+		       uint64_t length_ns)
 {
 	struct link_scope scope = target_scope(tracer, target);
 	struct ht_process *process = target->process;
@@ -252,7 +252,7 @@ void watch_open_window(struct tracer *tracer, struct target *target, uint64_t no
 	process->first_hit_ns = 0;
 	process->last_hit_ns = 0;
 	target->watch.state = WATCH_BUSY;
-	arming_window(tracer->arming, &scope, sets);
+	arming_window(tracer->arming, &scope, sets, length_ns);
 }
 
 void watch_take_results(struct tracer *tracer)

@@ -6,7 +6,9 @@
 
 /* Parts of the budget. The rest is for disarming, and for the caches that a window leaves cold. */
 #define HELD_PART 0.9
-#define WINDOW_PART 0.55
+#define WINDOW_PART 0.65
+/* For how long a thread can save up its budget. */
+#define SAVING_HORIZON_NS (600 * NS_PER_MS)
 
 #define MAX_ARMED_PER_PLAN 16
 #define SECOND_OF_SAVINGS NS_PER_SEC
@@ -23,7 +25,8 @@ bool watch_may_arm(const struct tracer *tracer);
 bool watch_has_room(const struct target *target, unsigned limit, uint64_t now_ns);
 /* False if there is no room, or too many have been armed lately. */
 bool watch_try_hold(struct tracer *tracer, struct target *target);
-void watch_open_window(struct tracer *tracer, struct target *target, uint64_t now_ns);
+void watch_open_window(struct tracer *tracer, struct target *target, uint64_t now_ns,
+		       uint64_t length_ns);
 
 void schedule_soon(struct tracer *tracer);
 /* The process cannot stay armed, and has to show that it is calm before the next try. */

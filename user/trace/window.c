@@ -10,7 +10,7 @@
 /* A real program has more for a trap to evict than the calibration has, and runs on another CPU. */
 #define TRAP_DOUBT 0.1
 /* heaptop's own wake-ups and the first, cold hits land on the ends of a window. */
-#define EDGE_NS 80000
+#define EDGE_NS 30000
 
 #define GROWTH(field) ((double)after->field - (double)before->field)
 

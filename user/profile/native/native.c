@@ -136,6 +136,7 @@ static void keep_recent(struct native *native, const struct timed_sample *newest
 void native_window(struct native *native, uint64_t process_id, const struct window_report *window)
 {
 	double per_second = NS_PER_SEC / MAX(window->untraced_ns, 1);
+	double bytes = 0;
 
 	for (const GList *at = native->recent.tail; at; at = at->prev) {
 		const struct timed_sample *taken = at->data;
@@ -150,7 +151,10 @@ void native_window(struct native *native, uint64_t process_id, const struct wind
 		sample.weights.objects *= per_second;
 		sample.weights.bytes *= per_second;
 		profile_add(native->sampling->profile, &sample, 0);
+		bytes += sample.weights.bytes;
 	}
+	if (bytes > 0)
+		profile_add_window(native->sampling->profile, process_id, bytes);
 }
 
 static bool is_managed(const struct ht_native_sample *record)
