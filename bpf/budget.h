@@ -10,15 +10,8 @@
 /* Reading the clock for every hit would add a twentieth to its cost. */
 #define BUDGET_BATCH_NS 20000
 
-/* Tells where and what to calibrate before the next window. */
-static __always_inline void process_note_busy(struct ht_process *process, __u8 trap)
-{
-	process->busy_cpu = bpf_get_smp_processor_id() + 1;
-	process->busy_trap = trap;
-}
-
 static __always_inline void budget_charge(struct thread *thread, struct ht_process *process,
-					  __u32 site_id, __u8 trap, __u64 cost_ns)
+					  __u32 site_id, __u64 cost_ns)
 {
 	__u64 *due = &thread->budget_due_ns;
 	ht_event slot = thread->slot;
@@ -42,7 +35,6 @@ static __always_inline void budget_charge(struct thread *thread, struct ht_proce
 	if (process->over_budget)
 		return;
 	process->hottest_site = site_id;
-	process_note_busy(process, trap);
 	/* If the ring is full, the next batch tries again. */
 	if (!bpf_ringbuf_output(&overruns, &slot, sizeof(slot), BPF_RB_FORCE_WAKEUP))
 		process->over_budget = true;

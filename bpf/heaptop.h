@@ -211,7 +211,7 @@ struct ht_process {
 	__u32 hottest_site; /* where a thread went over the budget */
 	__u32 unarmings;    /* status.unarmings at the fork */
 	__u32 anchor;	/* the thread whose life keeps the breakpoints in place; 0 once it ends */
-	__u32 busy_cpu; /* where it was last seen to hit many probes, plus 1 */
+	__u32 busy_cpu; /* where the latest window saw many hits, plus 1 */
 	__u8 busy_trap; /* the kind of those hits */
 	__u8 forked;	/* born while traced */
 	__u8 exited;

@@ -22,7 +22,7 @@ static __always_inline void hit_charge(const struct hit *hit, __u64 cost_ns)
 {
 	hit->thread->record.probe_ns += cost_ns;
 	if (hit->site->budgeted && hit->process->budgeted)
-		budget_charge(hit->thread, hit->process, hit->site_id, hit->site->trap, cost_ns);
+		budget_charge(hit->thread, hit->process, hit->site_id, cost_ns);
 }
 
 /* For time that a hit spent on a sample, beyond the trap. */
@@ -54,7 +54,8 @@ static __always_inline void hit_time(struct thread *thread, struct ht_process *p
 	thread->hit_switches = switches;
 	thread->hit_ns = now_ns;
 	process->last_hit_ns = now_ns;
-	process_note_busy(process, trap);
+	process->busy_cpu = bpf_get_smp_processor_id() + 1;
+	process->busy_trap = trap;
 	if (!process->first_hit_ns)
 		process->first_hit_ns = now_ns;
 }

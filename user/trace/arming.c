@@ -80,16 +80,16 @@ static void measure_window(struct arming *arming, struct job *job)
 	const struct ht_process *process = &arming->kernel->processes[job->scope.slot];
 	uint64_t opening_cpu_ns;
 
-	if (process->busy_cpu)
-		calibration_refresh(arming->kernel, (int)process->busy_cpu - 1, process->busy_trap);
-	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	result.error = open_sets(job->window_sets, &job->scope, job->links, links_open);
-	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - opening_cpu_ns;
+	opening_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
 	if (!result.error) {
 		result.before = switch_watch(arming, &job->scope, true);
 		g_usleep(job->window_ns / 1000);
 		result.after = switch_watch(arming, &job->scope, false);
 	}
+	/* At once: threads move, and a CPU that has been idle traps more slowly. */
+	if (process->busy_cpu)
+		calibration_refresh(arming->kernel, (int)process->busy_cpu - 1, process->busy_trap);
 	/* Closing is as much work as opening. */
 	result.work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns + opening_cpu_ns;
 	g_async_queue_push(arming->results, g_memdup2(&result, sizeof(result)));

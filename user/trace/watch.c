@@ -249,6 +249,7 @@ void watch_open_window(struct tracer *tracer, struct target *target, uint64_t no
 	process->budgeted = false;
 	process->over_budget = false;
 	process->head_start = HT_HEAD_START_UNSEEN;
+	process->busy_cpu = 0;
 	process->first_hit_ns = 0;
 	process->last_hit_ns = 0;
 	target->watch.state = WATCH_BUSY;
