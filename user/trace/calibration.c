@@ -11,6 +11,7 @@
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define BATCHES 5
@@ -22,24 +23,20 @@
 typedef void *allocator_fn(size_t size);
 
 /* In assembly, so that no compiler or hardening option changes the first instruction. */
-allocator_fn calibration_branch, calibration_push, calibration_step, calibration_unprobed;
+allocator_fn calibration_push, calibration_step, calibration_unprobed;
 __asm__(".pushsection .text\n"
-	"calibration_branch: jc 1f\n 1: jmp malloc@PLT\n"
 	"calibration_push: push %rbx\n pop %rbx\n jmp malloc@PLT\n"
 	"calibration_step: mov %rdi, %rax\n"
 	"calibration_unprobed: jmp malloc@PLT\n"
 	".popsection");
 
-/*
- * Each cost is the mean of two functions'. Allocators begin with a branch or with a push, but what
- * else surrounds a site sways its cost as much as that, so the two are not told apart.
- */
+/* The push stands for branches too: in allocators they differ less than one run from the next. */
 static const struct {
-	allocator_fn *functions[2];
+	allocator_fn *function;
 	unsigned calls; /* in a batch */
 } probed[HT_TRAPS] = {
-	[HT_TRAP_EMULATED] = {{calibration_branch, calibration_push}, 8},
-	[HT_TRAP_STEPPED] = {{calibration_step, calibration_step}, 2},
+	[HT_TRAP_EMULATED] = {calibration_push, 12},
+	[HT_TRAP_STEPPED] = {calibration_step, 3},
 };
 
 G_GNUC_NO_INLINE static void use_block(allocator_fn *allocate)
@@ -65,44 +62,50 @@ static uint64_t time_calls(allocator_fn *allocate, unsigned calls)
 	return clock_ns(CLOCK_MONOTONIC) - start_ns;
 }
 
+/* Sorts the values. Their mean, with none counted as more than `most` times the median. */
+static double clipped_mean(uint64_t *values, unsigned count, double most)
+{
+	double sum = 0;
+
+	qsort(values, count, sizeof(*values), compare_u64);
+	for (unsigned i = 0; i < count; i++)
+		sum += fmin((double)values[i], (double)values[(count - 1) / 2] * most);
+	return sum / count;
+}
+
 /* Interrupts lengthen traps in targets too, so they count; a batch that lost its CPU does not. */
 static double mean_call_ns(allocator_fn *allocate, unsigned calls)
 {
 	uint64_t batch_ns[BATCHES];
-	uint64_t sum_ns = 0;
 
 	time_calls(allocate, WARM_UP_CALLS);
 	for (unsigned batch = 0; batch < BATCHES; batch++)
 		batch_ns[batch] = time_calls(allocate, calls);
-	qsort(batch_ns, BATCHES, sizeof(*batch_ns), compare_u64);
-	for (unsigned batch = 0; batch < BATCHES; batch++)
-		sum_ns += MIN(batch_ns[batch], batch_ns[BATCHES / 2] * 2);
-	return (double)sum_ns / BATCHES / calls;
+	return clipped_mean(batch_ns, BATCHES, 2) / calls;
 }
 
-/* The mean is over all measurements at first, and then over the latest. */
+/* Too high a cost leaves no time for a window's work, and so inflates its rate without bound. */
 static void measure(struct kernel *kernel, enum ht_trap trap)
 {
-	static struct {
-		double mean_ns;
-		unsigned count;
-	} costs[HT_TRAPS];
+	static uint64_t latest_ns[HT_TRAPS][REMEMBERED];
+	static uint64_t counts[HT_TRAPS];
 	static GMutex lock;
-	unsigned calls = probed[trap].calls;
-	double traced_ns = mean_call_ns(probed[trap].functions[0], calls) +
-			   mean_call_ns(probed[trap].functions[1], calls);
-	double cost_ns = traced_ns / 2 - mean_call_ns(calibration_unprobed, calls);
+	double cost_ns = mean_call_ns(probed[trap].function, probed[trap].calls) -
+			 mean_call_ns(calibration_unprobed, probed[trap].calls);
+	uint64_t sorted_ns[REMEMBERED];
 
 	g_mutex_lock(&lock);
-	costs[trap].count = MIN(costs[trap].count + 1, REMEMBERED);
-	costs[trap].mean_ns += (fmax(cost_ns, 0) - costs[trap].mean_ns) / costs[trap].count;
-	kernel->status->trap_ns[trap] = llround(costs[trap].mean_ns);
+	latest_ns[trap][counts[trap]++ % REMEMBERED] = llround(fmax(cost_ns, 0));
+	memcpy(sorted_ns, latest_ns[trap], sizeof(sorted_ns));
+	kernel->status->trap_ns[trap] =
+		llround(clipped_mean(sorted_ns, MIN(counts[trap], REMEMBERED), 1.05));
 	g_mutex_unlock(&lock);
 }
 
 static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *mappings,
 		    enum ht_trap trap)
 {
+	uintptr_t address = (uintptr_t)probed[trap].function;
 	uint32_t id = HT_CALIBRATION_SITE(trap);
 	struct ht_site site = {
 		.role = HT_ROLE_ALLOCATION,
@@ -115,13 +118,8 @@ static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *
 	};
 
 	array_for_each(const struct mapping, mapping, mappings) {
-		for (unsigned i = 0; i < (trap == HT_TRAP_EMULATED ? 2 : 1); i++) {
-			uintptr_t address = (uintptr_t)probed[trap].functions[i];
-
-			if (address >= mapping->start && address < mapping->end)
-				probe_set_add(set, address - mapping->start + mapping->offset, 0,
-					      id);
-		}
+		if (address >= mapping->start && address < mapping->end)
+			probe_set_add(set, address - mapping->start + mapping->offset, 0, id);
 	}
 	return bpf_map_update_elem(kernel->sites, &id, &site, BPF_ANY);
 }
