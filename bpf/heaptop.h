@@ -219,6 +219,7 @@ struct ht_process {
 	__u8 watched;	  /* allocation probes are armed */
 	__u8 budgeted;	  /* and threads have to keep to the budget */
 	__u8 over_budget; /* and one did not */
+	__u8 costly;	  /* the sites of a plan that yields have overspent: see plan.h */
 	__u8 in_window;
 	__u8 head_start;
 	__u8 has_preload;

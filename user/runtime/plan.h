@@ -56,6 +56,11 @@ struct plan {
 	bool interposable;
 	/* The binary calls this allocator through symbols that the preload does not take over. */
 	const char *bypasses_preload_of;
+	/*
+	 * Its budgeted sites wait until a program sets the process's `costly` and notifies the
+	 * slot. They then replace its steady sites for good.
+	 */
+	bool yields;
 	void *facts; /* the adapter's own; freed with g_free() */
 };
 

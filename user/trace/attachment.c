@@ -70,6 +70,12 @@ static void open_steady(struct tracer *tracer, struct target *target, struct att
 		attachment_fail(target, attachment, error);
 }
 
+static void close_steady(struct tracer *tracer, struct attachment *attachment)
+{
+	arming_discard(tracer->arming, attachment->links);
+	attachment->links = links_new();
+}
+
 void attachment_add(struct tracer *tracer, struct target *target, struct loaded_plan *loaded,
 		    uint64_t bias)
 {
@@ -112,7 +118,7 @@ void attachment_add(struct tracer *tracer, struct target *target, struct loaded_
 void attachments_reanchor(struct tracer *tracer, struct target *target)
 {
 	list_for_each(struct attachment, attachment, target->attachments) {
-		if (!attachment->links || attachment->instance.declined)
+		if (!attachment->links || attachment->instance.declined || attachment->yielded)
 			continue;
 		attachment->instance.pid = target->anchor;
 		open_steady(tracer, target, attachment, links_reanchor);
@@ -201,10 +207,8 @@ static void bind(struct tracer *tracer, struct target *target, struct attachment
 		give_up_heap(target, attachment, "unsupported", instance->heap_unknown);
 	doubt_collector(target, attachment, ACCURACY_UNKNOWN, "unsupported",
 			instance->collector_unknown);
-	if (instance->declined) {
-		arming_discard(tracer->arming, attachment->links);
-		attachment->links = links_new();
-	}
+	if (instance->declined)
+		close_steady(tracer, attachment);
 	resume_open_pause(tracer, target, attachment);
 	tell_observer(tracer, target, attachment, true);
 }
@@ -226,6 +230,17 @@ void attachments_update(struct tracer *tracer, struct target *target)
 	if (waiting)
 		g_ptr_array_add(tracer->binding, target);
 	watch_update(tracer, target);
+}
+
+void attachments_yield(struct tracer *tracer, struct target *target)
+{
+	list_for_each(struct attachment, attachment, target->attachments) {
+		if (!attachment->links || !attachment->instance.plan->yields || attachment->yielded)
+			continue;
+		close_steady(tracer, attachment);
+		attachment->yielded = true;
+		watch_update(tracer, target);
+	}
 }
 
 static uint64_t next_retry_ns(const struct target *target)

@@ -20,6 +20,7 @@ struct attachment {
 	bool from_zero; /* the runtime started while the process was traced */
 	bool counted;	/* its heap is counted through it, and not by the preload library */
 	bool unusable;
+	bool yielded;		/* its budgeted sites have replaced the steady ones */
 	uint32_t counter_index; /* or 0 */
 	uint64_t shared_bytes;	/* of a per-process counter, as far as absorbed */
 };
@@ -191,6 +192,7 @@ void attachment_free(void *attachment);
 void attachment_fail(struct target *target, struct attachment *attachment, int error);
 /* Binds what can be bound, and settles which attachment counts which heap. */
 void attachments_update(struct tracer *tracer, struct target *target);
+void attachments_yield(struct tracer *tracer, struct target *target);
 uint64_t attachments_retry(struct tracer *tracer);
 void attachments_reanchor(struct tracer *tracer, struct target *target);
 

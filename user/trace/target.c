@@ -123,6 +123,7 @@ static void handle_exec(struct tracer *tracer, struct target *target)
 {
 	target->exec_count = target->process->exec_count;
 	target->judged = false;
+	target->process->costly = false;
 	target->held = target->ptraced;
 	excuse_held_time(target);
 	scan_forget(tracer, target);
@@ -189,6 +190,8 @@ struct target *target_reconcile(struct tracer *tracer, uint32_t slot)
 		return target;
 	if (!process->anchor && target->scanned)
 		replace_anchor(tracer, target);
+	if (process->costly)
+		attachments_yield(tracer, target);
 	if (!target->scanned)
 		target_queue_scan(tracer, target);
 	return target;

@@ -16,6 +16,7 @@ bool watch_needs_arming(const struct attachment *attachment)
 {
 	return attachment->links && attachment->counted && !attachment->unusable &&
 	       attachment->loaded->budgeted->len &&
+	       attachment->yielded == attachment->instance.plan->yields &&
 	       (attachment->loaded->heap || !attachment->bind_error);
 }
 
