@@ -14,11 +14,56 @@ static __always_inline bool read_argument(struct pt_regs *ctx, const struct hit 
 	return true;
 }
 
+#define TEXT_PIECE_BYTES 128
+#define MAX_TEXT_PIECES (1 << 17)
+
+struct text {
+	__u64 address;
+	__u64 length;
+	__u64 limit;
+	bool ended;
+};
+
+static long measure_piece(__u32 index __attribute__((unused)), struct text *text)
+{
+	char piece[TEXT_PIECE_BYTES];
+	long size = bpf_probe_read_user_str(piece, sizeof(piece),
+					    (void *)(text->address + text->length));
+
+	if (size <= 0)
+		return true;
+	text->length += size - 1;
+	text->ended = size < TEXT_PIECE_BYTES || text->length >= text->limit;
+	return text->ended;
+}
+
+/* A string that is not resident, or runs to many megabytes, leaves the count a lower bound. */
+static __always_inline __u64 copied_bytes(struct pt_regs *ctx, const struct hit *hit)
+{
+	struct text text = {.limit = HT_MAX_REQUEST};
+
+	read_argument(ctx, hit, HT_ARG_TEXT, &text.address);
+	if (hit->site->args[HT_ARG_COUNT].base)
+		read_argument(ctx, hit, HT_ARG_COUNT, &text.limit);
+	if (!text.address)
+		return 0;
+	bpf_loop(MAX_TEXT_PIECES, measure_piece, &text, 0);
+	thread_count(hit->thread, hit->site->heap, 0, 0);
+	for (int i = 0; i < HT_LANES; i++) {
+		struct ht_count *lane = &hit->thread->record.lanes[i];
+
+		lane->incomplete |= !text.ended & (lane->heap == hit->site->heap);
+	}
+	return (text.length < text.limit ? text.length : text.limit) + 1;
+}
+
 static __always_inline __u64 requested_bytes(struct pt_regs *ctx, const struct hit *hit)
 {
 	__u64 count = 0;
 	__u64 size = 0;
 
+	if (hit->site->args[HT_ARG_TEXT].base)
+		return copied_bytes(ctx, hit);
 	read_argument(ctx, hit, HT_ARG_SIZE, &size);
 	if (hit->site->args[HT_ARG_COUNT].base) {
 		read_argument(ctx, hit, HT_ARG_COUNT, &count);

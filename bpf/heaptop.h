@@ -75,6 +75,7 @@ enum ht_role {
 enum ht_arg {
 	HT_ARG_SIZE = 0,
 	HT_ARG_COUNT = 1,
+	HT_ARG_TEXT = 2, /* for a size: a string to copy, of at most HT_ARG_COUNT characters */
 
 	HT_ARG_KIND = 0,
 	HT_ARG_BEGIN_NS = 1,

@@ -46,7 +46,8 @@ function cxx_new __asm__("_Znwm"), cxx_new_array __asm__("_Znam"),
 /* Each allocator's own names. */
 WEAK function mallocx, rallocx, je_malloc, je_calloc, je_realloc, je_posix_memalign, je_mallocx,
 	tc_malloc, tc_calloc, tc_realloc, tc_memalign, tc_new, mi_malloc, mi_zalloc, mi_calloc,
-	mi_mallocn, mi_realloc, mi_malloc_aligned, mi_new;
+	mi_mallocn, mi_realloc, mi_malloc_aligned, mi_malloc_aligned_at, mi_new, mi_new_realloc,
+	mi_strdup, mi_strndup;
 WEAK void je_free(void *block), mi_free(void *block);
 
 #define FUNCTION(name) ((function *)(name))
@@ -103,6 +104,10 @@ static const struct entry entries[] = {
 	{"mi_mallocn", mi_mallocn, COUNT_SIZE, 3, NULL, mi_free},
 	{"mi_realloc", mi_realloc, POINTER_SIZE, 1, FIRST(mi_malloc), mi_free},
 	{"mi_malloc_aligned", mi_malloc_aligned, SIZE_ALIGNMENT, 64, NULL, mi_free},
+	{"mi_malloc_aligned_at", mi_malloc_aligned_at, SIZE_ALIGNMENT, 64, NULL, mi_free},
+	{"mi_new_realloc", mi_new_realloc, POINTER_SIZE, 1, FIRST(mi_malloc), mi_free},
+	{"mi_strdup", mi_strdup, TEXT_LENGTH, 1, NULL, mi_free},
+	{"mi_strndup", mi_strndup, TEXT_LENGTH, 1, NULL, mi_free},
 	{"mi_new", mi_new, SIZE, 1, NULL, mi_free},
 #endif
 };

@@ -7,7 +7,10 @@
 
 #include <string.h>
 
-/* Arguments count from 1. With a `count`, the size is the product of the two. */
+/*
+ * Arguments count from 1. With a `count`, the size is the product of the two. Without a `size`, it
+ * copies the string in its first argument, and `count` is a limit on the length.
+ */
 struct entry_point {
 	const char *name;
 	uint8_t size;
@@ -74,6 +77,29 @@ static const struct entry_point mimalloc_extras[] = {
 	{"new_nothrow", 1, 0},
 	{"new_aligned", 1, 0},
 	{"new_aligned_nothrow", 1, 0},
+	{"new_realloc", 2, 0},
+	{"new_reallocn", 2, 3},
+	{"malloc_aligned_at", 1, 0},
+	{"zalloc_aligned_at", 1, 0},
+	{"calloc_aligned_at", 1, 2},
+	{"realloc_aligned_at", 2, 0},
+	{"rezalloc_aligned", 2, 0},
+	{"rezalloc_aligned_at", 2, 0},
+	{"recalloc_aligned", 2, 3},
+	{"recalloc_aligned_at", 2, 3},
+	{"aligned_recalloc", 2, 3},
+	{"aligned_offset_recalloc", 2, 3},
+	{"reallocarr", 2, 3},
+	{"umalloc", 1, 0},
+	{"ucalloc", 1, 2},
+	{"urealloc", 2, 0},
+	{"umalloc_aligned", 1, 0},
+	{"uzalloc_aligned", 1, 0},
+	{"umalloc_small", 1, 0},
+	{"uzalloc_small", 1, 0},
+	/* Newer releases put these in place of the C library's, and they call no entry point. */
+	{"strdup", 0, 0},
+	{"strndup", 0, 2},
 	{0},
 };
 
@@ -84,13 +110,16 @@ struct allocator {
 	const struct entry_point *extras;
 	const char *own_names[5];
 	bool is_libc;
+	const char *detours[6]; /* other imports by which calls get past the preload library */
 };
 
 static const struct allocator allocators[] = {
 	{"glibc",
 	 {"_int_malloc", "__libc_alloc_buffer_allocate", "_IO_file_doallocate"},
 	 .own_names = {"malloc"},
-	 .is_libc = true},
+	 .is_libc = true,
+	 .detours = {"dlmopen", "__libc_malloc", "__libc_calloc", "__libc_realloc",
+		     "__libc_memalign"}},
 	{"musl",
 	 {"__libc_malloc_impl", "__simple_malloc", "__expand_heap", "__dls2b", "_dlstart"},
 	 .own_names = {"alloc"},
@@ -99,15 +128,17 @@ static const struct allocator allocators[] = {
 	 {"mallocx", "mallctl", "je_mallocx", "je_mallctl", "_rjem_mallocx", "_rjem_malloc"},
 	 {"je_", "_rjem_", ""},
 	 jemalloc_extras,
-	 {"je_"},
-	 false},
+	 .own_names = {"je_"}},
 	{"tcmalloc",
 	 {"tc_malloc", "TCMallocInternalMalloc"},
 	 {"tc_"},
 	 tcmalloc_extras,
-	 {"tc_", "tcmalloc", "TCMalloc"},
-	 false},
-	{"mimalloc", {"mi_malloc", "mi_malloc_aligned"}, {"mi_"}, mimalloc_extras, {"mi_"}, false},
+	 .own_names = {"tc_", "tcmalloc", "TCMalloc"}},
+	{"mimalloc",
+	 {"mi_malloc", "mi_malloc_aligned"},
+	 {"mi_"},
+	 mimalloc_extras,
+	 .own_names = {"mi_"}},
 };
 
 struct native_facts {
@@ -122,8 +153,8 @@ extern const struct adapter native_adapter;
 /* Every mapped file comes by here, so one pass picks out the few symbols that can matter. */
 static void index_symbols(struct binary *binary, GHashTable *defined, GHashTable *imported)
 {
-	static const char *const parts[] = {"alloc", "mall", "align", "new",
-					    "_Zn",   "_dls", "_heap"};
+	static const char *const parts[] = {"alloc", "mall",  "align",	 "new",	  "_Zn",
+					    "_dls",  "_heap", "dlmopen", "mi_str"};
 	const GArray *symbols = binary_symbols(binary);
 
 	array_for_each(const struct symbol, symbol, symbols) {
@@ -151,10 +182,10 @@ static uint64_t look_up(GHashTable *symbols, const char *prefix, const char *nam
 	return GPOINTER_TO_SIZE(g_hash_table_lookup(symbols, full));
 }
 
-static bool is_present(const struct allocator *allocator, GHashTable *defined)
+static bool has_any(GHashTable *symbols, const char *const *names)
 {
-	for (const char *const *marker = allocator->markers; *marker; marker++) {
-		if (g_hash_table_contains(defined, *marker))
+	for (; *names; names++) {
+		if (g_hash_table_contains(symbols, *names))
 			return true;
 	}
 	return false;
@@ -166,8 +197,9 @@ static void add_entries(struct plan *plan, GHashTable *defined, GHashTable *entr
 	for (const struct entry_point *point = points; point && point->name; point++) {
 		g_autofree char *name = g_strconcat(prefix, point->name, NULL);
 		uint64_t address = look_up(defined, "", name);
-		struct ht_operand args[] = {operand_argument(point->size), {0}};
+		struct ht_operand args[] = {{0}, {0}, {0}};
 
+		args[point->size ? HT_ARG_SIZE : HT_ARG_TEXT] = operand_argument(point->size ?: 1);
 		if (point->count)
 			args[HT_ARG_COUNT] = operand_argument(point->count);
 		/* Many names share one function. */
@@ -266,7 +298,7 @@ static bool calls_directly(const struct allocator *allocator, GHashTable *import
 		    (**prefix && imports_any(imported, *prefix, standard)))
 			return true;
 	}
-	return false;
+	return has_any(imported, allocator->detours);
 }
 
 /* A static program holds parts of its C library even when another allocator supplies malloc(). */
@@ -278,7 +310,7 @@ static const struct allocator *owner_of_malloc(GHashTable *defined)
 
 	for (const struct allocator *allocator = allocators;
 	     address && allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
-		if (is_present(allocator, defined))
+		if (has_any(defined, allocator->markers))
 			*(allocator->is_libc ? &libc : &other) = allocator;
 	}
 	if (!other || !libc)
@@ -308,7 +340,8 @@ static void native_plan(struct binary *binary, const struct plan_request *reques
 					"--allocator malloc:1 counts them all."));
 	for (const struct allocator *allocator = allocators;
 	     allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
-		if (allocator == owner || (!allocator->is_libc && is_present(allocator, defined)))
+		if (allocator == owner ||
+		    (!allocator->is_libc && has_any(defined, allocator->markers)))
 			plan_allocator(plan_new(&native_adapter, binary, plans), allocator, defined,
 				       allocator == owner, request);
 		else if (calls_directly(allocator, imported))
