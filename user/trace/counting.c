@@ -105,6 +105,16 @@ static bool is_preloaded(const struct target *target, const struct plan *counted
 	return preloaded && counted->interposable;
 }
 
+/* A process that exits while it is scanned can show its allocator, and no longer the library. */
+static bool shows_preload(const struct target *target)
+{
+	list_for_each(struct attachment, other, target->attachments) {
+		if (other->links && other->instance.plan->heap.source == SOURCE_PRELOAD)
+			return true;
+	}
+	return false;
+}
+
 /* Whether the malloc that the process really calls is that of another allocator that we know. */
 static bool is_replaced(const struct target *target, const struct attachment *attachment)
 {
@@ -142,7 +152,7 @@ void counting_choose(struct tracer *tracer, struct target *target, struct attach
 	heap = ledger_heap(&target->ledger, attachment->loaded->heap);
 	if (attachment->counted && !was_counted) {
 		heap->hidden = false;
-		if (target->process->has_preload)
+		if (shows_preload(target))
 			ledger_bypass_preload(&target->ledger, heap->plan->name,
 					      plan->heap.source == SOURCE_COUNTER);
 	}
