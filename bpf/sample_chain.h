@@ -6,8 +6,6 @@
 #include "bpf/sample_chain_types.h"
 
 #define WORD sizeof(__u64)
-/* Twice a native process's samples, as these are far cheaper. */
-#define CHAIN_PACE_STEPS (2 * HT_PACE_STEPS)
 
 /* Bounds the stacks that a process pays for each second. Returns the new weight, or 0 for none. */
 static __always_inline __u64 chain_thin(const struct hit *hit, __u64 weight)
@@ -20,7 +18,7 @@ static __always_inline __u64 chain_thin(const struct hit *hit, __u64 weight)
 	if (!settings || !pace || !weight || weight > HT_MAX_REQUEST)
 		return 0;
 	ht_pace_relax(pace, bpf_ktime_get_ns());
-	chance = ht_pace_choose(pace, settings->least_mean, CHAIN_PACE_STEPS, weight,
+	chance = ht_pace_choose(pace, settings->least_mean, HT_PACE_STEPS, weight,
 				bpf_get_prandom_u32());
 	return chance ? ht_sample_weight(weight, chance) : 0;
 }
@@ -88,15 +86,24 @@ static __always_inline void chain_copy_name(struct bpf_dynptr *record, __u32 sta
 	}
 }
 
-/* `frame_words` is a constant. `name` is the address of a UTF-16 string, or 0. */
+struct chain_object {
+	__u64 size;
+	__u64 weight; /* these three are as in struct ht_chain_sample */
+	__u64 hit_weight;
+	__u64 counts;
+	__u64 name; /* the address of a UTF-16 string, or 0 */
+};
+
+/* `frame_words` is a constant. */
 static __always_inline void chain_take(struct pt_regs *ctx, const struct hit *hit,
 				       enum ht_sample_kind kind, const __u32 frame_words,
-				       __u64 size, __u64 weight, __u64 name)
+				       const struct chain_object *object)
 {
+	__u64 begin_ns = bpf_ktime_get_ns();
 	__u64 frame_pointer = arch_register(ctx, HT_RBP);
 	__u32 depth = sample_count_frames(frame_pointer);
 	__u32 frames = depth < HT_CHAIN_MAX_FRAMES ? depth : HT_CHAIN_MAX_FRAMES;
-	__u32 name_words = name ? sample_count_name_words(name) : 0;
+	__u32 name_words = object->name ? sample_count_name_words(object->name) : 0;
 	struct ht_chain_sample *sample;
 	struct bpf_dynptr record;
 
@@ -110,8 +117,11 @@ static __always_inline void chain_take(struct pt_regs *ctx, const struct hit *hi
 		return;
 	}
 	sample_begin(&sample->header, kind, hit);
-	sample->size = size;
-	sample->weight = weight;
+	sample->size = object->size;
+	sample->weight = object->weight;
+	sample->hit_weight = object->hit_weight;
+	sample->counts = object->counts;
+	sample->trap_ns = status.trap_ns[hit->site->trap % HT_TRAPS];
 	sample->frame_pointer = frame_pointer;
 	sample->frames = frames;
 	sample->name_words = name_words;
@@ -121,6 +131,8 @@ static __always_inline void chain_take(struct pt_regs *ctx, const struct hit *hi
 	/* The name overwrites any frames that were copied past the last. */
 	chain_copy_frames(&record, frame_pointer, frame_words);
 	if (kind == HT_SAMPLE_CORECLR)
-		chain_copy_name(&record, sizeof(*sample) + frames * frame_words * WORD, name);
+		chain_copy_name(&record, sizeof(*sample) + frames * frame_words * WORD,
+				object->name);
+	sample->copy_ns = bpf_ktime_get_ns() - begin_ns;
 	bpf_ringbuf_submit_dynptr(&record, SAMPLE_SUBMIT_FLAGS);
 }

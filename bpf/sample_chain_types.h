@@ -17,12 +17,18 @@ enum ht_chain_word {
 #define HT_GO_FRAME_WORDS HT_CHAIN_WORDS
 /* The words above a link hold the return addresses of callers that have no frame pointer. */
 #define HT_CORECLR_FRAME_WORDS 32
+/* Of small and of other objects, side by side in the allocation context. */
+#define HT_CORECLR_COUNTS 2
 
 struct ht_chain_sample {
 	struct ht_sample header;
 	__u64 size;
-	__u64 weight; /* the bytes that it stands for */
+	__u64 weight;	  /* the bytes that it stands for */
+	__u64 hit_weight; /* the same before thinning: so many bytes pass for each hit */
 	__u64 frame_pointer;
+	__u64 counts;  /* .NET: the address of the thread's counts of bytes, or 0 */
+	__u32 trap_ns; /* what any hit costs, and what this one took beyond that */
+	__u32 copy_ns;
 	__u16 frames;
 	__u16 name_words;
 	__u8 cut;

@@ -82,7 +82,8 @@ int sample_go(struct pt_regs *ctx)
 	else if (!hit.process->budgeted || hit.process->over_budget) /* the others have gaps */
 		weight = size = pushed_size(&hit, arch_register(ctx, HT_RBP));
 	if (size && weight)
-		chain_take(ctx, &hit, HT_SAMPLE_GO, HT_GO_FRAME_WORDS, size, weight, 0);
+		chain_take(ctx, &hit, HT_SAMPLE_GO, HT_GO_FRAME_WORDS,
+			   &(struct chain_object){.size = size, .weight = weight});
 	hit_charge_sampling(&hit, bpf_ktime_get_ns() - begin_ns);
 	return 0;
 }

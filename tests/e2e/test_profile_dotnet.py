@@ -79,6 +79,27 @@ def test_equal_sites(version, order, tolerance):
     assert any("fixed steps" in note for note in profile.comments) == (version < 10)
 
 
+@pytest.mark.parametrize("version", [8, 10])
+def test_events_are_off_at_times_in_a_fast_process(version):
+    """The second phase begins in a gap, and its method is compiled there."""
+    target = launch(version, DOTNET_TieredCompilation=0)
+    run = attach(target.pid)
+    large = sum(int(target.ask("large 8192")) for _ in range(8))
+    while sessions(target.pid) >= 2:
+        large += int(target.ask("large 512"))
+        assert large < 64 << 30, "no gap began"
+    small = int(target.ask("small 65536"))
+    profile = managed(run)
+    share = profile.within("Shop.Sites.SmallSite").bytes / (small + large)
+    print(f"small: {share:.2%} for {small / (small + large):.2%}")
+
+    assert share == pytest.approx(small / (small + large), abs=0.03)
+    assert profile.within("Shop.Sites.LargeSite").bytes / (small + large) == pytest.approx(
+        1 - share, abs=0.001)
+    assert any("events were off" in note for note in profile.comments)
+    wait_until(lambda: not sessions(target.pid), "the end of every session")
+
+
 def test_seven_doubling_types():
     """The smallest gets 5,000 samples, which puts 5% at 3.5 standard deviations."""
     rounds = 8_000_000
@@ -87,6 +108,7 @@ def test_seven_doubling_types():
     allocated = int(target.ask(f"doubling {rounds}"))
     profile = managed(run)
 
+    assert not any("events were off" in note for note in profile.comments)
     assert allocated == pytest.approx(rounds * 127 * 64, rel=0.0001)
     for size in (64 << doublings for doublings in range(7)):
         samples = profile.of_type(f"Shop.Size{size}")

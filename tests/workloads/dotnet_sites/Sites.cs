@@ -90,11 +90,19 @@ static class Sites
     static void Precompiled() => sink = Convert.ToBase64String(new byte[3000]);
 
     [MethodImpl(Apart)]
-    static int Recurse(int depth)
+    static int Recurse(int depth, Action site)
     {
         if (depth == 0)
-            LargeSite();
-        return depth == 0 ? 0 : Recurse(depth - 1) + 1;
+            site();
+        return depth == 0 ? 0 : Recurse(depth - 1, site) + 1;
+    }
+
+    // The runtime spells the type anew for each event.
+    [MethodImpl(Apart)]
+    static void LongName()
+    {
+        for (int i = 0; i < Large / 32; i++)
+            sink = new Generic<Dictionary<string, List<Generic<int>>>>();
     }
 
     static Func<object> Emit()
@@ -127,11 +135,14 @@ static class Sites
         ["phased"] = units => { Repeat(units, SmallSite); Repeat(units, LargeSite); },
         ["shuffled"] = Shuffle,
         ["small"] = units => Repeat(units, SmallSite),
+        ["large"] = units => Repeat(units, LargeSite),
         ["doubling"] = rounds => Repeat(rounds, Doubling),
         ["types"] = rounds => Repeat(rounds, Types),
         ["frameless"] = rounds => Repeat(rounds, () => Outer()),
         ["precompiled"] = rounds => Repeat(rounds, Precompiled),
-        ["deep"] = rounds => Repeat(rounds, () => Recurse(300)),
+        ["deep"] = rounds => Repeat(rounds, () => Recurse(300, LargeSite)),
+        ["nested"] = units => Repeat(units, () => Recurse(50, SmallSite)),
+        ["long-name"] = units => Repeat(units, LongName),
         ["emitted"] = rounds => { var emitted = Emit(); Repeat(rounds, () => sink = emitted()); },
     };
 

@@ -74,3 +74,9 @@ int eventpipe_open(int endpoint, pid_t pid, const struct eventpipe_request *requ
  */
 int eventpipe_read(struct eventpipe_session *session, bool stop);
 void eventpipe_close(struct eventpipe_session *session);
+
+/*
+ * The runtime keeps a stopped session's keywords on until another session of that provider begins
+ * or ends. This is one that asks for nothing, and is hung up on before it has begun.
+ */
+void eventpipe_refresh_keywords(int endpoint, pid_t pid, const char *provider);

@@ -84,10 +84,9 @@ static bool send_stop(const void *session, uint64_t session_id)
 	return connection >= 0;
 }
 
-static int send_request(const struct eventpipe_session *session,
-			const struct eventpipe_request *request)
+static GByteArray *request_message(const struct eventpipe_request *request)
 {
-	g_autoptr(GByteArray) message = g_byte_array_new();
+	GByteArray *message = g_byte_array_new();
 	const unsigned providers = 1;
 	struct header header;
 
@@ -105,16 +104,31 @@ static int send_request(const struct eventpipe_session *session,
 						   : COMMAND_COLLECT_TRACING_2,
 			   message->len);
 	g_byte_array_prepend(message, (const uint8_t *)&header, sizeof(header));
-	return send_command(session, message->data, message->len);
+	return message;
+}
+
+void eventpipe_refresh_keywords(int endpoint, pid_t pid, const char *provider)
+{
+	g_autoptr(GByteArray) message = request_message(
+		&(struct eventpipe_request){.provider = provider, .buffer_megabytes = 1});
+	int connection = eventpipe_connect(endpoint, pid);
+
+	if (connection < 0)
+		return;
+	/* First, so that the runtime's very first write fails and ends the session. */
+	shutdown(connection, SHUT_RD);
+	send(connection, message->data, message->len, MSG_NOSIGNAL);
+	close(connection);
 }
 
 int eventpipe_open(int endpoint, pid_t pid, const struct eventpipe_request *request,
 		   struct nettrace *stream, struct eventpipe_session **session)
 {
 	struct eventpipe_session opened = {.endpoint = endpoint, .pid = pid, .stream = stream};
+	g_autoptr(GByteArray) message = request_message(request);
 	int error;
 
-	opened.connection = send_request(&opened, request);
+	opened.connection = send_command(&opened, message->data, message->len);
 	error = opened.connection < 0 ? opened.connection
 				      : guard_start(&opened.guard, opened.connection, endpoint,
 						    send_stop, &opened);
