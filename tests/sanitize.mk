@@ -12,7 +12,7 @@ $(BUILD)/tests/fuzz/fuzz_options: $(filter-out %/main.o,$(CLI_OBJECTS))
 $(FUZZERS): $(BUILD)/%: %.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h $(BUILD)/libheaptop.a
 	@mkdir -p $(@D)
 	$(CC) $(USER_CPPFLAGS) $(WARNINGS) $(CFLAGS) -fsanitize=fuzzer $(filter %.c %.o,$^) \
-		-Wl,--whole-archive $(BUILD)/libheaptop.a -Wl,--no-whole-archive $(USER_LIBS) -o $@
+		$(BUILD)/libheaptop.a $(USER_LIBS) -o $@
 
 sanitized: workloads
 	mkdir -p $(BUILD)/sanitize && ln -sfn ../workloads $(BUILD)/sanitize/workloads

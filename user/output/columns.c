@@ -104,11 +104,6 @@ static const struct column *sort_column(const struct listing *listing)
 								    : column_find("alloc");
 }
 
-const char *column_key(const struct listing *listing)
-{
-	return sort_column(listing)->key;
-}
-
 void listing_move_sort(struct listing *listing, int step)
 {
 	size_t index = sort_column(listing) - columns;

@@ -16,7 +16,6 @@ struct listing {
 
 /* By the key that --sort takes, in any case, or NULL. */
 const struct column *column_find(const char *key);
-const char *column_key(const struct listing *listing);
 /* Every key, for messages. Interned. */
 const char *column_keys(void);
 

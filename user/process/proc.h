@@ -26,9 +26,8 @@ int proc_read_status(pid_t pid, struct proc_status *status);
 /* The same at half the cost, for an ID that is known to be a process's. */
 int proc_read_stat(pid_t pid, struct proc_status *status);
 
-/* pid_t: every process, or every thread of one. */
+/* pid_t: every process. */
 GArray *proc_list_processes(void);
-GArray *proc_list_threads(pid_t pid);
 
 /* The process itself or, if its main thread has exited, another of its threads. 0 if none lives. */
 pid_t proc_live_thread(pid_t pid);
