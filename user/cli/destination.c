@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,7 +15,6 @@
 struct destination {
 	const char *name;
 	char *replaced; /* the file to replace, or NULL to write to fd */
-	mode_t mode;
 	int fd;
 	bool truncate; /* before the next write */
 };
@@ -58,17 +58,30 @@ static bool is_mount_point(const char *path)
 	       file.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
-static int prepare_replacement(destination *out, const char *path, const struct stat *existing)
+/* A new file beside the one to replace. Returns its descriptor, or -1. */
+static int open_draft(const destination *out, char **name)
+{
+	*name = g_strconcat(out->replaced, ".XXXXXX", NULL);
+	return g_mkstemp_full(*name, O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
+}
+
+static int prepare_replacement(destination *out, const char *path, bool exists)
 {
 	g_autofree char *trial = NULL;
 	int fd;
 
-	out->replaced = existing ? realpath(path, NULL) : strdup(path);
+	/* A link to a file that is still to come. The kernel decides whether we may follow it. */
+	if (!exists && g_file_test(path, G_FILE_TEST_IS_SYMLINK)) {
+		fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, NEW_FILE_MODE);
+		if (fd < 0)
+			return refuse(out, errno);
+		close(fd);
+		exists = true;
+	}
+	out->replaced = exists ? realpath(path, NULL) : strdup(path);
 	if (!out->replaced)
 		return refuse(out, errno);
-	out->mode = existing ? existing->st_mode & ACCESSPERMS : NEW_FILE_MODE;
-	trial = g_strconcat(out->replaced, ".XXXXXX", NULL);
-	fd = g_mkstemp(trial);
+	fd = open_draft(out, &trial);
 	if (fd < 0)
 		return refuse(out, errno);
 	unlink(trial);
@@ -96,47 +109,76 @@ int destination_open(const char *path, enum destination_mode mode, destination *
 	regular = !exists || S_ISREG(file.st_mode);
 	if (mode == DESTINATION_REPORT && regular && !is_mount_point(path) &&
 	    !g_str_has_prefix(path, "/dev/fd/"))
-		return prepare_replacement(out, path, exists ? &file : NULL);
+		return prepare_replacement(out, path, exists);
 	out->truncate = regular;
 	out->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, NEW_FILE_MODE);
 	return out->fd < 0 ? refuse(out, errno) : 0;
 }
 
-static int replace(const destination *out, const char *data, size_t size)
+/* Returns 0, or an errno. */
+static int write_all(int fd, const char *rest, size_t size)
 {
-	g_autoptr(GError) error = NULL;
-
-	if (g_file_set_contents_full(out->replaced, data, (gssize)size,
-				     G_FILE_SET_CONTENTS_CONSISTENT, (int)out->mode, &error))
-		return 0;
-	return fail(-EIO, "cannot write to %s, which is left as it was: %s", out->name,
-		    error->message);
-}
-
-int destination_write(destination *out, const void *data, size_t size)
-{
-	const char *rest = data;
-
-	if (out->replaced)
-		return replace(out, data, size);
-	if (out->truncate && ftruncate(out->fd, 0))
-		return refuse(out, errno);
-	out->truncate = false;
 	while (size) {
-		ssize_t written = write(out->fd, rest, size);
+		ssize_t written = write(fd, rest, size);
 
 		if (written >= 0) {
 			rest += written;
 			size -= written;
 		} else if (errno == EAGAIN) {
 			/* A command that shares the stream has made it non-blocking. */
-			poll(&(struct pollfd){out->fd, POLLOUT, 0}, 1, -1);
+			poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
 		} else if (errno != EINTR) {
-			return refuse(out, errno);
+			return errno;
 		}
 		run_suspend_if_asked();
 	}
 	return 0;
+}
+
+/* heaptop is root, and whoever could read the old file must be able to read the new one. */
+static void keep_access(int fd, const char *old_path)
+{
+	struct stat old;
+
+	if (lstat(old_path, &old) || !S_ISREG(old.st_mode))
+		return;
+	/* Not every file system has these, and the report matters more. */
+	fchmod(fd, old.st_mode & ACCESSPERMS);
+	(void)!fchown(fd, old.st_uid, old.st_gid);
+}
+
+static int replace(const destination *out, const char *data, size_t size)
+{
+	g_autofree char *draft = NULL;
+	int fd = open_draft(out, &draft);
+	int error = fd < 0 ? errno : 0;
+
+	if (fd >= 0) {
+		keep_access(fd, out->replaced);
+		error = write_all(fd, data, size);
+		if (!error && (fsync(fd) || rename(draft, out->replaced)))
+			error = errno;
+		if (error)
+			unlink(draft);
+		close(fd);
+	}
+	if (!error)
+		return 0;
+	return fail(-error, "cannot write to %s, which is left as it was: %s", out->name,
+		    g_strerror(error));
+}
+
+int destination_write(destination *out, const void *data, size_t size)
+{
+	int error;
+
+	if (out->replaced)
+		return replace(out, data, size);
+	if (out->truncate && ftruncate(out->fd, 0))
+		return refuse(out, errno);
+	out->truncate = false;
+	error = write_all(out->fd, data, size);
+	return error ? refuse(out, error) : 0;
 }
 
 void destination_close(destination *out)
