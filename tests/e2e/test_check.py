@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, only, run_heaptop, workload
+from harness import BUILD, Process, only, run_heaptop, workload
 from languages import Workload, go, python
+from native import Native
 
 
 def check(*arguments, status=0, **options):
@@ -40,6 +41,14 @@ def test_lists_each_binary_and_site_and_what_is_unknown():
     assert all(binary["path"] in text for binary in process["binaries"])
     assert all(f"{site['address']:#x}" in text for site in plan["sites"])
     assert plan["heap"]["unknown"] in text and text.endswith("Ready to trace.\n")
+
+
+def test_says_that_the_preload_library_counts():
+    target = Native.launch(env={"LD_PRELOAD": BUILD / "libheaptop-preload.so"})
+    [process] = check("-p", target.pid)["processes"]
+
+    assert "library counts" in recognised(process, "preload")["notes"][0]
+    assert "probes are left out" in recognised(process, "native")["notes"][0]
 
 
 def test_follows_the_options():

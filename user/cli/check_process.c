@@ -62,6 +62,24 @@ static void bind_instance(struct instance *instance)
 						       adapter->name, g_strerror(-error));
 }
 
+/* Where one binary's plan bears on another's. */
+static const char *describe_neighbours(const struct instance *instance)
+{
+	const struct plan *plan = instance->plan;
+
+	if (plan->heap.source == SOURCE_PRELOAD)
+		return instance->heap_unknown
+			       ? "The preload library is not in use here."
+			       : "The preload library counts for the allocator behind it.";
+	if (plan->bypasses_preload_of)
+		return plan_sentence("It calls %s in a way that the preload library cannot count.",
+				     plan->bypasses_preload_of);
+	if (instance->replaced_by)
+		return "Another binary's malloc comes first. If that is counted, these probes are "
+		       "left out.";
+	return NULL;
+}
+
 static json_t *describe_plan(const struct plan *plan, pid_t thread, uint64_t bias)
 {
 	struct instance instance = {.plan = plan, .pid = thread, .bias = bias};
@@ -85,6 +103,7 @@ static json_t *describe_plan(const struct plan *plan, pid_t thread, uint64_t bia
 		add_sentence(notes, note);
 	add_sentence(notes, plan->collector.partial);
 	add_sentence(notes, instance.note);
+	add_sentence(notes, describe_neighbours(&instance));
 	return json_pack("{s:s, s:o?, s:o?, s:o, s:o}", "adapter", plan->adapter->name, "heap",
 			 heap, "collector", collector, "sites", describe_sites(plan), "notes",
 			 notes);
@@ -100,9 +119,8 @@ static const char *why_not_opened(int error)
 		return "32-bit or foreign code, which heaptop does not trace";
 	case -EPERM:
 	case -EACCES:
-		return "cannot be opened: that needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE; run "
-		       "as "
-		       "root";
+		return "cannot be opened: that needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE; "
+		       "run as root";
 	default:
 		return plan_sentence("cannot be opened: %s", g_strerror(-error));
 	}
@@ -124,7 +142,7 @@ static json_t *describe_binary(struct inspection *inspection, const struct mappi
 		list_for_each(const struct plan, plan, plans) {
 			json_array_append_new(described,
 					      describe_plan(plan, inspection->thread, bias));
-			inspection->recognised = true;
+			inspection->recognised |= plan->heap.name || plan->collector.runtime;
 		}
 		binary_trim(binary);
 	}
