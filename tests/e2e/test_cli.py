@@ -71,6 +71,16 @@ def test_a_command_gets_our_streams_and_nothing_else(tmp_path):
     assert traced.stdout == alone.stdout and traced.stderr.endswith("\nerror\n")
 
 
+@pytest.mark.parametrize("command, cause", [
+    ("nothing", "not found; check the name"), ("./nothing", "No such file"), ("./", "a folder"),
+    ("ls -l", "separate words"), ("A=1", "`env`"), ("./script", "interpreter is missing")])
+def test_a_command_that_cannot_run(tmp_path, command, cause):
+    (tmp_path / "script").write_bytes(b"#!/bin/sh\r\n")
+    (tmp_path / "script").chmod(0o755)
+    result = run_heaptop("stat", "--", command, cwd=tmp_path)
+    assert result.returncode != 0 and cause in result.stderr.splitlines()[-1]
+
+
 def test_sigterm_is_passed_on():
     script = "trap 'read x; exit 9' TERM; echo ready; while :; do sleep .01; done"
     stat = Stat("--", "sh", "-c", script)
@@ -114,14 +124,22 @@ def test_a_failed_start_keeps_the_old_file(tmp_path, subcommand):
 def test_a_report_replaces_the_file_behind_a_link(tmp_path, idle):
     path, link = tmp_path / "a report", tmp_path / "link"
     path.write_text("old")
-    path.chmod(0o600)
+    path.chmod(0o660)
+    os.chown(path, 1, 2)
     link.symlink_to(path.name)
     with path.open() as reader:
         assert run_heaptop(*BRIEF, idle, "-o", link).returncode == 0
         assert reader.read() == "old"
     assert json.loads(path.read_text())["schema"] == 1
-    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o660
+    assert (path.stat().st_uid, path.stat().st_gid) == (1, 2)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_link_to_a_file_that_is_still_to_come_stays(tmp_path, idle):
+    (tmp_path / "link").symlink_to("report")
+    assert run_heaptop(*BRIEF, idle, "-o", tmp_path / "link").returncode == 0
+    assert json.loads((tmp_path / "report").read_text())["schema"] == 1
 
 
 def test_devices_and_fifos_are_written_in_place(tmp_path, idle):

@@ -67,6 +67,24 @@ static void test_times_and_sizes_are_exact(void **state G_GNUC_UNUSED)
 	}
 }
 
+static void test_times_add_up(void **state G_GNUC_UNUSED)
+{
+	assert_true(parse("-d|1h 2m3.5s|-i|1s500ms"));
+	assert_int_equal(options.duration_ns, 3723500 * NS_PER_MS);
+	assert_int_equal(options.interval_ns, 1500 * NS_PER_MS);
+	assert_false(parse("-d|1m30"));
+	assert_false(parse("-d|1 30s"));
+}
+
+static void test_programs_can_be_named_by_path(void **state G_GNUC_UNUSED)
+{
+	assert_true(parse("--comm|/usr/bin/java|--comm|pool/1|--exclude|./shop"));
+	assert_string_equal(options.selection.comms[0], "java");
+	assert_string_equal(options.selection.comms[1], "pool/1");
+	assert_string_equal(options.selection.excludes[0], "shop");
+	assert_false(parse("--comm|/usr/bin/"));
+}
+
 static void test_bad_values_are_refused(void **state G_GNUC_UNUSED)
 {
 	static const char *const values[] = {"",
@@ -167,6 +185,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_times_and_sizes_are_exact),
+		cmocka_unit_test(test_times_add_up),
+		cmocka_unit_test(test_programs_can_be_named_by_path),
 		cmocka_unit_test(test_bad_values_are_refused),
 		cmocka_unit_test(test_pids_come_as_people_paste_them),
 		cmocka_unit_test(test_a_command_keeps_its_own_options),

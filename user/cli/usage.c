@@ -28,10 +28,11 @@ const struct command_usage command_usages[COMMANDS] = {
 const struct option_usage option_usages[] = {
 	{"pid", 'p', "PID[,PID]", ALL, value_pids, FIELD(selection.pids),
 	 "these processes and their children"},
-	{"comm", 0, "NAME", TRACING, value_name, FIELD(selection.comms), "processes of this name"},
+	{"comm", 0, "NAME", TRACING, value_program, FIELD(selection.comms),
+	 "processes of this name"},
 	{"cgroup", 0, "PATH", TRACING, value_name, FIELD(selection.cgroups),
 	 "processes in or below this cgroup"},
-	{"exclude", 0, "NAME", TRACING, value_name, FIELD(selection.excludes),
+	{"exclude", 0, "NAME", TRACING, value_program, FIELD(selection.excludes),
 	 "leave processes of this name alone"},
 	{"duration", 'd', "TIME", TRACING, value_time, FIELD(duration_ns),
 	 "end after this long: 10, 1.5, 500ms, 2m"},

@@ -46,9 +46,27 @@ static double parse_quantity(const char *text, const struct scale *units)
 	return NAN;
 }
 
-static bool parse_positive(const char *text, const struct scale *units, uint64_t *result)
+/* One quantity, or several with a unit each, as in 1m30s. */
+static double parse_time(const char *text)
 {
-	double value = round(parse_quantity(text, units));
+	double sum = 0;
+
+	/* Only the first can go without a unit, as 1m30 could mean either. */
+	for (const struct scale *units = time_units; *text; units = time_units + 1) {
+		size_t length = strspn(text, " " DIGITS ".");
+		g_autofree char *part = NULL;
+
+		length += strcspn(text + length, DIGITS ".");
+		part = g_strndup(text, length);
+		sum += parse_quantity(part, units);
+		text += length;
+	}
+	return sum;
+}
+
+static bool store_positive(double exact, uint64_t *result)
+{
+	double value = round(exact);
 
 	/* Leaves room to add a clock reading. */
 	if (!(value >= 1 && value < 0x1p62))
@@ -83,15 +101,16 @@ const char *value_count(const char *text, void *number)
 
 const char *value_time(const char *text, void *ns)
 {
-	return parse_positive(text, time_units, ns)
+	return store_positive(parse_time(text), ns)
 		       ? NULL
 		       : "a time above 0, such as 10, 1.5, 500ms or 2m";
 }
 
 const char *value_size(const char *text, void *bytes)
 {
-	return parse_positive(text, size_units, bytes) ? NULL
-						       : "a size above 0, such as 4096, 512k or 2m";
+	return store_positive(parse_quantity(text, size_units), bytes)
+		       ? NULL
+		       : "a size above 0, such as 4096, 512k or 2m";
 }
 
 const char *value_percent(const char *text, void *percent)
@@ -184,4 +203,12 @@ const char *value_name(const char *text, void *list)
 	(*names)[count] = g_strdup(text);
 	(*names)[count + 1] = NULL;
 	return NULL;
+}
+
+/* The kernel names a process after the last part of its program's path. */
+const char *value_program(const char *text, void *list)
+{
+	bool is_path = *text == '/' || g_str_has_prefix(text, "./");
+
+	return value_name(is_path ? strrchr(text, '/') + 1 : text, list);
 }

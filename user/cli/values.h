@@ -16,3 +16,4 @@ const char *value_labels(const char *text, void *options);
 /* These append, so their options can be repeated. */
 const char *value_pids(const char *text, void *array);
 const char *value_name(const char *text, void *list);
+const char *value_program(const char *text, void *list);

@@ -55,10 +55,16 @@ char *command_find(const char *name)
 
 	if (path)
 		return path;
-	if (!strchr(name, '/'))
+	if (access(name, F_OK) && strpbrk(name, " ="))
+		say("cannot run %s: command not found; give its arguments as separate words, and "
+		    "variables through `env`",
+		    name);
+	else if (!strchr(name, '/'))
 		say("cannot run %s: command not found; check the name, or give its path", name);
 	else if (access(name, F_OK))
 		say("cannot run %s: %s; check the path", name, g_strerror(errno));
+	else if (g_file_test(name, G_FILE_TEST_IS_DIR))
+		say("cannot run %s: it is a folder; name a program", name);
 	else
 		say("cannot run %s: it is not an executable file; try `chmod +x`", name);
 	return NULL;
@@ -82,7 +88,9 @@ G_GNUC_NORETURN static void become_command(const struct command_setup *setup, in
 		_exit(STATUS_CANNOT_RUN);
 	setrlimit(RLIMIT_NOFILE, &setup->open_files);
 	execvpe(setup->path, setup->arguments, setup->environment);
-	cause = strerrordesc_np(errno);
+	/* The file itself was found a moment ago. */
+	cause = errno == ENOENT ? "its interpreter is missing; check its #! line or its C library"
+				: strerrordesc_np(errno);
 	writev(STDERR_FILENO,
 	       (struct iovec[]){{(char *)complaint, strlen(complaint)},
 				{(char *)cause, strlen(cause)},
