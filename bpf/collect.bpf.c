@@ -31,7 +31,7 @@ int collect_threads(struct bpf_iter__task *ctx)
 	if (!running && runtime_ns == thread->reported_runtime_ns &&
 	    revision == thread->reported_revision)
 		return 0;
-#pragma unroll
+#pragma nounroll
 	for (__u32 i = 0; i < HT_COUNTERS; i++)
 		complete &= counter_update(reader, thread, process, i);
 	if (thread->left)

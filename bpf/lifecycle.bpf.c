@@ -138,7 +138,7 @@ static __always_inline bool is_breakpoint(__u64 address)
 }
 
 /* Takes the last readings while the current task still has its memory. */
-__noinline int leave_address_space(void)
+static __always_inline int leave_address_space(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_current();
@@ -175,15 +175,16 @@ static __always_inline void end_record(struct thread *thread, struct ht_process 
 		notify(0);
 }
 
-SEC("tp_btf/sched_prepare_exec")
-int before_exec(void *ctx __attribute__((unused)))
+/* One program for sched_prepare_exec and sched_process_exit, as it is slow to verify. */
+SEC("raw_tp")
+int before_leaving(void *ctx __attribute__((unused)))
 {
 	return leave_address_space();
 }
 
 /*
- * Before Linux 6.16 the exit tracepoint comes after the memory has gone. These two stand in for it,
- * and for the tracepoint above.
+ * Before Linux 6.16 the exit tracepoint comes after the memory has gone. These two stand in for the
+ * program above.
  */
 SEC("fentry/exit_mm_release")
 int old_before_exit(void *ctx __attribute__((unused)))
@@ -271,7 +272,7 @@ int on_thread_exit(__u64 *ctx)
 
 	if (!process)
 		return 0;
-	leave_address_space();
+	thread->left = true;
 	thread->record.exited = true;
 	end_record(thread, process, task);
 	__sync_fetch_and_add(&process->ended_threads, 1);

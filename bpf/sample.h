@@ -39,10 +39,6 @@ struct {
 	__type(value, struct sample_call);
 } sample_calls SEC(".maps") __weak;
 
-struct mm_struct___stack {
-	unsigned long start_stack;
-} __attribute__((preserve_access_index));
-
 static __always_inline struct sample_call *sample_call_of_thread(__u64 flags)
 {
 	return bpf_task_storage_get(&sample_calls, bpf_get_current_task_btf(), NULL, flags);
@@ -52,8 +48,7 @@ static __always_inline struct sample_call *sample_call_of_thread(__u64 flags)
 static __always_inline __u64 sample_stack_top(__u64 stack_pointer)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct___stack *mm = (void *)task->mm;
-	__u64 first = BPF_CORE_READ(mm, start_stack) - stack_pointer;
+	__u64 first = BPF_CORE_READ(task, mm, start_stack) - stack_pointer;
 	__u64 other = arch_thread_pointer(task) - stack_pointer;
 	__u64 distance = first < other ? first : other;
 

@@ -73,7 +73,7 @@ static void choose_programs(struct kernel *kernel, const struct ht_config *confi
 		if (g_str_has_prefix(bpf_map__name(map), "sample_"))
 			bpf_map__set_autocreate(map, config->sampling);
 	}
-	bpf_program__set_autoload(skeleton->progs.before_exec, early_exit);
+	bpf_program__set_autoload(skeleton->progs.before_leaving, early_exit);
 	bpf_program__set_autoload(skeleton->progs.old_before_exec, !early_exit);
 	bpf_program__set_autoload(skeleton->progs.old_before_exit, !early_exit);
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, follow_cgroups);
@@ -153,6 +153,16 @@ const char *kernel_load(struct kernel *kernel, const struct ht_config *config, b
 
 const char *kernel_attach(struct kernel *kernel)
 {
+	/* A tracepoint runs its programs in the order of attachment, and the last readings come
+	 * first. */
+	static const char *const tracepoints[] = {"sched_prepare_exec", "sched_process_exit"};
+	const struct bpf_program *program = kernel->skeleton->progs.before_leaving;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(tracepoints) && bpf_program__autoload(program); i++) {
+		kernel->leaving[i] = bpf_program__attach_raw_tracepoint(program, tracepoints[i]);
+		if (!kernel->leaving[i])
+			return explain(-errno, "attach");
+	}
 	return explain(heaptop_bpf__attach(kernel->skeleton), "attach");
 }
 
@@ -161,6 +171,8 @@ void kernel_unload(struct kernel *kernel)
 	if (kernel->processes)
 		munmap(kernel->processes, process_table_size(kernel));
 	programs_forget();
+	for (size_t i = 0; i < G_N_ELEMENTS(kernel->leaving); i++)
+		bpf_link__destroy(kernel->leaving[i]);
 	heaptop_bpf__destroy(kernel->skeleton);
 }
 

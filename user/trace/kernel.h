@@ -10,6 +10,7 @@
 struct kernel {
 	struct heaptop_bpf *skeleton;
 	struct bpf_object *object;
+	struct bpf_link *leaving[2];
 	bool has_multi_links;
 	uint32_t slots;
 	uint32_t site_ids;

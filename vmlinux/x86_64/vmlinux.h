@@ -80,6 +80,7 @@ enum {
 
 struct mm_struct {
 	struct percpu_counter rss_stat[NR_MM_COUNTERS];
+	unsigned long start_stack;
 };
 
 /* Before Linux 6.2. */
