@@ -11,25 +11,55 @@ static __always_inline bool report(struct bpf_iter__task *ctx, struct thread *th
 	return !bpf_seq_write(ctx->meta->seq, &thread->record, sizeof(thread->record));
 }
 
+/*
+ * Most threads are idle, and to reach a thread's own storage takes three cache misses. So the mark
+ * of its last report is also kept in a table that the iterator passes through in order.
+ */
+#define RECENT_REPORTS 32768
+
+struct recent_report {
+	__u64 mark;
+	__u32 slot;
+};
+
+ARRAY_MAP(recent_reports, struct recent_report, RECENT_REPORTS);
+
+/* Changes when the thread runs, or user space wants it read again, and differs between threads. */
+static __always_inline __u64 mark_of(struct task_struct *task, __u64 runtime_ns,
+				     const struct ht_process *process)
+{
+	return (task->start_time ^ (__u64)process->revision << 48) + runtime_ns;
+}
+
 /* Reports each thread that has run since its last report. */
 SEC("iter.s/task")
 int collect_threads(struct bpf_iter__task *ctx)
 {
 	struct reader reader = {ctx->task, .remote = true};
-	struct thread *thread = reader.task ? thread_of(reader.task) : NULL;
-	struct ht_process *process = thread ? process_at(thread->record.slot) : NULL;
+	struct recent_report *recent;
+	struct ht_process *process;
+	struct thread *thread;
 	bool complete = true;
 	__u64 runtime_ns;
-	__u32 revision;
 	bool running;
+	__u32 index;
+	__u64 mark;
 
-	if (!process || !process->pid || process->ignored || thread->left)
+	if (!reader.task)
 		return 0;
 	running = task_is_running(reader.task);
 	runtime_ns = reader.task->se.sum_exec_runtime;
-	revision = process->revision + 1;
-	if (!running && runtime_ns == thread->reported_runtime_ns &&
-	    revision == thread->reported_revision)
+	index = (__u32)reader.task->pid % RECENT_REPORTS;
+	recent = bpf_map_lookup_elem(&recent_reports, &index);
+	process = recent ? process_at(recent->slot) : NULL;
+	if (!process || (!running && recent->mark == mark_of(reader.task, runtime_ns, process)))
+		return 0;
+	thread = thread_of(reader.task);
+	process = thread ? process_at(thread->record.slot) : NULL;
+	if (!process || !process->pid || process->ignored || thread->left)
+		return 0;
+	mark = mark_of(reader.task, runtime_ns, process);
+	if (!running && mark == thread->reported_mark)
 		return 0;
 #pragma nounroll
 	for (__u32 i = 0; i < HT_COUNTERS; i++)
@@ -39,8 +69,8 @@ int collect_threads(struct bpf_iter__task *ctx)
 	process_note_rss(process, reader.task);
 	thread_stamp(thread, reader.task, runtime_ns);
 	if (report(ctx, thread) && complete) {
-		thread->reported_runtime_ns = runtime_ns;
-		thread->reported_revision = revision;
+		thread->reported_mark = mark;
+		*recent = (struct recent_report){mark, thread->record.slot};
 	}
 	return 0;
 }

@@ -18,26 +18,9 @@ struct sample_call {
 	__u64 result_address; /* of posix_memalign() */
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct ht_native_settings);
-} sample_settings SEC(".maps") __weak;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, HT_MAX_PROCESSES);
-	__type(key, __u32);
-	__type(value, struct ht_pace);
-} sample_paces SEC(".maps") __weak;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct sample_call);
-} sample_calls SEC(".maps") __weak;
+ARRAY_MAP(sample_settings, struct ht_native_settings, 1);
+ARRAY_MAP(sample_paces, struct ht_pace, HT_MAX_PROCESSES);
+TASK_MAP(sample_calls, struct sample_call);
 
 static __always_inline struct sample_call *sample_call_of_thread(__u64 flags)
 {

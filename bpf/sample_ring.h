@@ -10,12 +10,7 @@ struct {
 	__uint(max_entries, HT_SAMPLE_RING_BYTES);
 } sample_ring SEC(".maps") __weak;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct ht_sample_status);
-} sample_status SEC(".maps") __weak;
+ARRAY_MAP(sample_status, struct ht_sample_status, 1);
 
 /* User space drains the ring on a timer, which spares the target the cost of waking it. */
 #define SAMPLE_SUBMIT_FLAGS BPF_RB_NO_WAKEUP

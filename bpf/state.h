@@ -24,8 +24,7 @@ struct thread {
 	__u8 nested;
 	__u8 left; /* its address space is going away */
 	__u8 young;
-	__u32 reported_revision;
-	__u64 reported_runtime_ns;
+	__u64 reported_mark;
 	__u64 cpu_origin_ns;
 	__u64 watched_cpu_ns;
 	__u64 watch_opened_cpu_ns;
@@ -52,6 +51,22 @@ extern struct ht_status status;
 		__type(value, value_type);                                                         \
 	} name SEC(".maps") __weak
 
+#define ARRAY_MAP(name, value_type, entries)                                                       \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);                                                  \
+		__uint(max_entries, entries);                                                      \
+		__type(key, __u32);                                                                \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps") __weak
+
+#define TASK_MAP(name, value_type)                                                                 \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                           \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                              \
+		__type(key, int);                                                                  \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps") __weak
+
 #define RING_MAP(name, bytes)                                                                      \
 	struct {                                                                                   \
 		__uint(type, BPF_MAP_TYPE_RINGBUF);                                                \
@@ -67,12 +82,7 @@ struct {
 } processes SEC(".maps") __weak;
 
 /* An array, because the verifier inlines its look-ups, and every hit makes one. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, HT_MAX_SITES);
-	__type(key, __u32);
-	__type(value, struct ht_site);
-} sites SEC(".maps") __weak;
+ARRAY_MAP(sites, struct ht_site, HT_MAX_SITES);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
@@ -80,13 +90,7 @@ struct {
 	__type(value, __u32);
 } free_slots SEC(".maps") __weak;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread);
-} threads SEC(".maps") __weak;
-
+TASK_MAP(threads, struct thread);
 HASH_MAP(slots_by_pid, __u32, __u32, HT_MAX_PROCESSES);
 HASH_MAP(counters, __u32, struct ht_counter, HT_MAX_PROCESSES);
 HASH_MAP(last_records, __u64, struct ht_thread_record, HT_MAX_LAST_RECORDS);

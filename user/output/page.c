@@ -49,7 +49,7 @@ char *page_name(const char *raw)
 
 static unsigned character_width(const char *at)
 {
-	int width = wcwidth((wchar_t)g_utf8_get_char(at));
+	int width = g_ascii_isprint(*at) ? 1 : wcwidth((wchar_t)g_utf8_get_char(at));
 
 	return MAX(width, 0);
 }

@@ -335,11 +335,16 @@ void kernel_read_map(int map, GArray *keys, GArray *values)
 	read_batches(bpf_map_lookup_batch, map, keys, values);
 }
 
-GArray *kernel_take_last_records(const struct kernel *kernel)
+GArray *kernel_take_last_records(struct kernel *kernel)
 {
 	g_autoptr(GArray) serials = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct ht_thread_record));
+	uint64_t made = kernel->status->last_records;
 
-	read_batches(bpf_map_lookup_and_delete_batch, kernel->last_records, serials, records);
+	/* Even an empty map takes a millisecond to go through. */
+	if (made != kernel->seen_last_records)
+		read_batches(bpf_map_lookup_and_delete_batch, kernel->last_records, serials,
+			     records);
+	kernel->seen_last_records = made;
 	return records;
 }

@@ -14,6 +14,7 @@ struct kernel {
 	bool has_multi_links;
 	uint32_t slots;
 	uint32_t site_ids;
+	uint64_t seen_last_records;
 	/* Shared with the running programs. */
 	struct ht_status *status;
 	struct ht_process *processes;
@@ -44,7 +45,7 @@ void kernel_free_slot(struct kernel *kernel, uint32_t slot);
 
 /* These return struct ht_thread_record: of live threads that have run, and of ended ones. */
 GArray *kernel_collect_threads(const struct kernel *kernel);
-GArray *kernel_take_last_records(const struct kernel *kernel);
+GArray *kernel_take_last_records(struct kernel *kernel);
 /* Tells the process's threads whether they are watched from now on, and returns their records. */
 GArray *kernel_switch_watch(const struct kernel *kernel, uint32_t slot, pid_t pid, bool watched);
 

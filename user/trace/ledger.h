@@ -64,6 +64,7 @@ struct ledger {
 	uint64_t new_cpu_ns;
 	uint64_t new_unwatched_ns;
 	uint64_t unwatched_ns;
+	uint64_t settled_ns; /* the part of that which was estimated or given up */
 	uint64_t unsettled_since_ns;
 };
 

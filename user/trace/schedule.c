@@ -19,6 +19,11 @@
 /* Perf links take so long to close that an overrun costs a good part of 10 seconds' budget. */
 #define PERF_LINK_REST_NS (10 * NS_PER_SEC)
 
+/* Where arming is dear, processes that use less CPU than a window takes get this much of a core. */
+#define SLIGHT_WORK_SHARE 0.001
+#define CHEAP_WINDOW_NS NS_PER_MS
+#define SLIGHT_SAVINGS_NS (10 * NS_PER_SEC)
+
 /* Arming takes longer the more processes map the file, so a large machine gets less of it. */
 static void spend_work(struct tracer *tracer, uint64_t cpu_ns)
 {
@@ -84,6 +89,7 @@ void schedule_take_window(struct tracer *tracer, struct target *target,
 
 	watch->window_work_ns = result->work_ns;
 	watch->window = (struct window_summary){0};
+	tracer->window_work_ns = result->work_ns;
 	spend_work(tracer, result->work_ns);
 	if (result->error)
 		return;
@@ -157,6 +163,11 @@ static uint64_t unwatched_since_window(const struct target *target)
 	return target->ledger.unwatched_ns - target->watch.unwatched_at_window_ns;
 }
 
+static bool is_slight(const struct tracer *tracer, const struct target *target)
+{
+	return unwatched_since_window(target) + CHEAP_WINDOW_NS < tracer->window_work_ns;
+}
+
 static int most_unwatched_first(const void *a, const void *b)
 {
 	uint64_t left = unwatched_since_window(*(struct target *const *)a);
@@ -198,7 +209,12 @@ static bool serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 	}
 	if (!has_windows || !watch_has_room(target, MAX_ARMED_PER_PLAN + MAX_OPEN_WINDOWS, now_ns))
 		return false;
-	target->watch.unwatched_at_window_ns = target->ledger.unwatched_ns;
+	if (is_slight(tracer, target))
+		allowance_spend(&tracer->slight_work, now_ns, tracer->window_work_ns,
+				SLIGHT_WORK_SHARE);
+	/* After its first window it keeps its turn, so that a second can get it a free place. */
+	if (target->watch.window_opened_ns || !has_place(target, now_ns))
+		target->watch.unwatched_at_window_ns = target->ledger.unwatched_ns;
 	target->watch.window_opened_ns = now_ns;
 	tracer->open_windows++;
 	watch_open_window(tracer, target, now_ns, plan_window(tracer, &target->watch, now_ns));
@@ -208,6 +224,7 @@ static bool serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 /* Returns the earliest time at which one of the others will be due, or UINT64_MAX. */
 static uint64_t list_due(const struct tracer *tracer, uint64_t now_ns, GPtrArray *due)
 {
+	bool serves_slight = allowance_open(&tracer->slight_work, now_ns, SLIGHT_SAVINGS_NS);
 	uint64_t next_ns = UINT64_MAX;
 
 	list_for_each(struct target, target, tracer->targets) {
@@ -215,7 +232,8 @@ static uint64_t list_due(const struct tracer *tracer, uint64_t now_ns, GPtrArray
 			continue;
 		if (now_ns < target->watch.next_window_ns)
 			next_ns = MIN(next_ns, target->watch.next_window_ns);
-		else if (is_active(target, now_ns) || has_place(target, now_ns))
+		else if ((is_active(target, now_ns) || has_place(target, now_ns)) &&
+			 (serves_slight || !is_slight(tracer, target)))
 			g_ptr_array_add(due, target);
 		else
 			next_ns = MIN(next_ns, now_ns + IDLE_TICK_NS);

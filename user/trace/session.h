@@ -140,6 +140,8 @@ struct tracer {
 	struct allowance code_wakes;
 	struct allowance scanning;
 	struct allowance window_work;
+	struct allowance slight_work;
+	uint64_t window_work_ns; /* for the latest window */
 	struct allowance adoptions;
 	unsigned open_windows;
 	uint64_t next_window_tick_ns;

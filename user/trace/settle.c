@@ -287,7 +287,8 @@ void ledger_report(struct ledger *ledger, bool final, GArray *heaps)
 {
 	g_autofree struct settlement *settlements = g_new0(struct settlement, ledger->heaps->len);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	bool unsettled = open_tallies(ledger);
+	bool has_unwatched = ledger->unwatched_ns != ledger->settled_ns;
+	bool unsettled = has_unwatched && open_tallies(ledger);
 	bool defer = false;
 
 	if (!ledger->unsettled_since_ns)
@@ -317,5 +318,7 @@ void ledger_report(struct ledger *ledger, bool final, GArray *heaps)
 	if (defer)
 		return;
 	ledger->unsettled_since_ns = 0;
-	g_hash_table_foreach(ledger->threads, clear_unsettled, NULL);
+	ledger->settled_ns = ledger->unwatched_ns;
+	if (has_unwatched)
+		g_hash_table_foreach(ledger->threads, clear_unsettled, NULL);
 }
