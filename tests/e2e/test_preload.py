@@ -66,7 +66,7 @@ def test_allocator_with_its_own_strdup():
 def test_short_lived_threads_and_children(build):
     stat, target = started(build)
     threads = target.ask("threads", n=300, entry="mixed", count=50, max=9000)
-    children = target.ask("forks", n=30, entry="mixed", count=50, max=9000)
+    children = target.ask("forks", n=300, entry="mixed", count=50, max=9000)
     report = stat.report_at_exit()
 
     assert_counted(report, target.pid, build, threads)
@@ -150,6 +150,12 @@ def test_malloc_that_is_looked_up_in_the_c_library():
     sizes = [Stat("--", sys.executable, "-S", "-c", script.format(size)).report_at_exit()
              .heap(None, "glibc", "preload")["bytes"] for size in (1 << 28, 2 << 28)]
     assert [size >> 28 for size in sizes] == [1, 2]
+
+
+def test_probes_count_in_a_command_with_two_c_libraries():
+    stat = Stat("--exact", "--", workload("preload/host-apart"), "plain.so")
+    heap = stat.report_at_exit().heap(None, "glibc", "probe")
+    assert counts(only(heap["threads"], name="guest")) == (1024 * 1000, 1000)
 
 
 def test_short_lived_child_with_two_c_libraries_is_not_called_exact():
