@@ -16,10 +16,20 @@ static bool is_printable(gunichar character)
 	}
 }
 
+bool text_is_plain(const char *text)
+{
+	while (g_ascii_isprint(*text))
+		text++;
+	return !*text;
+}
+
 char *text_printable(const char *text)
 {
-	GString *result = g_string_new(NULL);
+	GString *result;
 
+	if (text_is_plain(text))
+		return g_strdup(text);
+	result = g_string_new(NULL);
 	while (*text) {
 		gunichar character = g_utf8_get_char_validated(text, -1);
 

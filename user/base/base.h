@@ -38,6 +38,8 @@ void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Like say(), if HEAPTOP_DEBUG is set. */
 void say_debug(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Whether it is all printable ASCII, as nearly every name is. */
+bool text_is_plain(const char *text);
 /* Valid UTF-8 with nothing that a terminal acts on: other bytes become \xNN. */
 char *text_printable(const char *text);
 

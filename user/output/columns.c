@@ -235,6 +235,6 @@ void listing_add_row(const struct listing *listing, table *grid, const struct ro
 			continue;
 		}
 		text = column->text(row);
-		table_add(grid, "%s%s", row->exited ? STYLE_FAINT : "", *text ? text : "-");
+		table_add_text(grid, row->exited ? STYLE_FAINT : "", *text ? text : "-");
 	}
 }

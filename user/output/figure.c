@@ -72,6 +72,10 @@ struct short_text figure_text(struct figure figure)
 		return (struct short_text){"-"};
 	if (figure.accuracy == ACCURACY_UNKNOWN)
 		return (struct short_text){"?"};
+	/* Most figures of a crowded machine. */
+	if (!figure.value && figure.accuracy == ACCURACY_EXACT)
+		return figure.unit == UNIT_SHARE ? (struct short_text){"0%"}
+						 : (struct short_text){"0"};
 	while (step[1].size && figure.value / step->size >= THREE_DIGITS)
 		step++;
 	value = figure.value / step->size;

@@ -183,27 +183,29 @@ static int append(const char *text, size_t size, void *out)
 	return 0;
 }
 
-/* ASCII only, so that nothing in a name acts on the terminal that shows the line. */
-static void append_line(GString *out, json_t *object)
+/* Takes over `value`. ASCII only, so that nothing in a name acts on a terminal. */
+static void append_value(GString *out, json_t *value, size_t flags)
 {
-	json_dump_callback(object, append, out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
-	g_string_append_c(out, '\n');
-	json_decref(object);
+	json_dump_callback(value, append, out, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
+	json_decref(value);
 }
 
-void report_json(GString *out, const struct snapshot *snapshot, bool recent)
+static json_t *opening_fields(const struct snapshot *snapshot, bool recent)
 {
-	const struct lost_report *lost = &snapshot->lost;
-	json_t *processes = json_array();
 	json_t *object = json_pack("{si so so}", "schema", SCHEMA, "start",
 				   timestamp(snapshot->start_unix_ns, false), "duration_ns",
 				   number(snapshot->duration_ns));
 
 	if (recent)
 		put(object, "recent_ns", number(snapshot->recent_ns));
-	array_for_each(struct process_report, process, snapshot->processes)
-		json_array_append_new(processes, process_object(process, recent));
-	put(object, "processes", processes);
+	return object;
+}
+
+static json_t *closing_fields(const struct snapshot *snapshot)
+{
+	const struct lost_report *lost = &snapshot->lost;
+	json_t *object = json_object();
+
 	put(object, "lost",
 	    json_pack("{so so so so so}", "pause_events", number(lost->pause_events), "pauses",
 		      number(lost->pauses), "threads", number(lost->threads), "processes",
@@ -211,7 +213,25 @@ void report_json(GString *out, const struct snapshot *snapshot, bool recent)
 	put(object, "heaptop",
 	    json_pack("{ss so so}", "version", HEAPTOP_VERSION, "cpu_ns",
 		      number(snapshot->own_cpu_ns), "rss_bytes", number(snapshot->own_rss_bytes)));
-	append_line(out, object);
+	return object;
+}
+
+/* A process at a time: the objects take ten times the memory of their text. */
+void report_json(GString *out, const struct snapshot *snapshot, bool recent)
+{
+	const char *separator = "";
+
+	g_string_append_c(out, '{');
+	append_value(out, opening_fields(snapshot, recent), JSON_EMBED);
+	g_string_append(out, ", \"processes\": [");
+	array_for_each(struct process_report, process, snapshot->processes) {
+		g_string_append(out, separator);
+		append_value(out, process_object(process, recent), 0);
+		separator = ", ";
+	}
+	g_string_append(out, "], ");
+	append_value(out, closing_fields(snapshot), JSON_EMBED);
+	g_string_append(out, "}\n");
 }
 
 void report_json_pause(GString *out, const struct pause_report *pause)
@@ -230,5 +250,6 @@ void report_json_pause(GString *out, const struct pause_report *pause)
 	put(object, "stopping_ns", number(pause->stopping_ns));
 	put(object, "survived_bytes", number(pause->survived_bytes));
 	put(object, "regions", region_list(pause->regions, pause->region_count));
-	append_line(out, object);
+	append_value(out, object, 0);
+	g_string_append_c(out, '\n');
 }

@@ -2,6 +2,7 @@
 #include "output/page.h"
 
 #include <langinfo.h>
+#include <string.h>
 #include <wchar.h>
 
 int page_style(char byte)
@@ -13,15 +14,15 @@ int page_style(char byte)
 
 void page_remove_styles(GString *page)
 {
-	size_t kept = 0;
+	char *kept = page->str;
 
-	for (size_t i = 0; i < page->len; i++) {
-		while (page->str[i] == '\n' && kept && page->str[kept - 1] == ' ')
+	for (const char *at = page->str; *at; at++) {
+		while (*at == '\n' && kept > page->str && kept[-1] == ' ')
 			kept--;
-		if (page_style(page->str[i]) < 0)
-			page->str[kept++] = page->str[i];
+		*kept = *at;
+		kept += page_style(*at) < 0;
 	}
-	g_string_truncate(page, kept);
+	g_string_truncate(page, kept - page->str);
 }
 
 bool page_has_unicode(void)
@@ -32,8 +33,11 @@ bool page_has_unicode(void)
 char *page_name(const char *raw)
 {
 	g_autofree char *text = text_printable(raw ? raw : "");
-	GString *name = g_string_new(NULL);
+	GString *name;
 
+	if (text_is_plain(text))
+		return g_steal_pointer(&text);
+	name = g_string_new(NULL);
 	for (const char *at = text, *next; *at; at = next) {
 		gunichar character = g_utf8_get_char(at);
 
@@ -49,7 +53,8 @@ char *page_name(const char *raw)
 
 static unsigned character_width(const char *at)
 {
-	int width = g_ascii_isprint(*at) ? 1 : wcwidth((wchar_t)g_utf8_get_char(at));
+	int width = (unsigned char)*at < 0x80 ? g_ascii_isprint(*at)
+					      : wcwidth((wchar_t)g_utf8_get_char(at));
 
 	return MAX(width, 0);
 }
@@ -65,8 +70,8 @@ unsigned page_width(const char *text)
 
 static void append_spaces(GString *page, unsigned count)
 {
-	while (count--)
-		g_string_append_c(page, ' ');
+	g_string_set_size(page, page->len + count);
+	memset(page->str + page->len - count, ' ', count);
 }
 
 void page_append_cell(GString *page, const char *text, unsigned width, bool left)

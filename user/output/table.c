@@ -1,28 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "output/table.h"
 
+#include <string.h>
+
 #include "output/page.h"
 
 struct table {
 	unsigned indent;
 	GArray *columns; /* struct table_column; a width of 0 hides one */
-	GPtrArray *cells;
+	GString *cells;	 /* their texts, each with its terminator */
+	unsigned next_column;
 };
 
 table *table_new(unsigned indent)
 {
-	table *grid = g_new(table, 1);
+	table *grid = g_new0(table, 1);
 
 	grid->indent = indent;
 	grid->columns = g_array_new(FALSE, FALSE, sizeof(struct table_column));
-	grid->cells = g_ptr_array_new_with_free_func(g_free);
+	grid->cells = g_string_new(NULL);
 	return grid;
 }
 
 void table_free(table *grid)
 {
 	g_array_unref(grid->columns);
-	g_ptr_array_unref(grid->cells);
+	g_string_free(grid->cells, TRUE);
 	g_free(grid);
 }
 
@@ -34,24 +37,29 @@ void table_add_column(table *grid, const struct table_column *column)
 	g_array_append_val(grid->columns, added);
 }
 
-static struct table_column *column_of(const table *grid, unsigned cell)
+void table_add_text(table *grid, const char *style, const char *text)
 {
-	return &g_array_index(grid->columns, struct table_column, cell % grid->columns->len);
+	struct table_column *column =
+		&g_array_index(grid->columns, struct table_column, grid->next_column);
+	unsigned width = page_width(text);
+
+	column->width = MAX(column->width, width);
+	if (*style)
+		g_string_append_c(grid->cells, *style);
+	g_string_append_len(grid->cells, text, (gssize)strlen(text) + 1);
+	if (++grid->next_column == grid->columns->len)
+		grid->next_column = 0;
 }
 
 void table_add(table *grid, const char *format, ...)
 {
-	struct table_column *column = column_of(grid, grid->cells->len);
+	g_autofree char *text = NULL;
 	va_list arguments;
-	unsigned width;
-	char *text;
 
 	va_start(arguments, format);
 	text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	width = page_width(text);
-	column->width = MAX(column->width, width);
-	g_ptr_array_add(grid->cells, text);
+	table_add_text(grid, "", text);
 }
 
 void table_add_figure(table *grid, struct figure figure)
@@ -59,7 +67,7 @@ void table_add_figure(table *grid, struct figure figure)
 	bool doubtful = figure.applies && figure.accuracy != ACCURACY_EXACT;
 	const char *style = !figure.value ? STYLE_FAINT : doubtful ? STYLE_WARNING : "";
 
-	table_add(grid, "%s%s", style, figure_text(figure).text);
+	table_add_text(grid, style, figure_text(figure).text);
 }
 
 static unsigned least_width(const struct table_column *column)
@@ -158,6 +166,22 @@ static void print_titles(const table *grid, GString *page)
 	g_string_append_c(page, '\n');
 }
 
+/* Returns the first cell of the next row. */
+static const char *print_row(const table *grid, GString *page, const char *cell)
+{
+	page_append_cell(page, "", grid->indent, true);
+	array_for_each(struct table_column, column, grid->columns) {
+		if (column->width) {
+			page_append_cell(page, cell, column->width, column->left);
+			g_string_append_c(page, *STYLE_PLAIN);
+			g_string_append_c(page, ' ');
+		}
+		cell += strlen(cell) + 1;
+	}
+	g_string_append_c(page, '\n');
+	return cell;
+}
+
 void table_print(table *grid, GString *page, unsigned width)
 {
 	while (width && total_width(grid, true) > width && hide_one(grid))
@@ -165,17 +189,6 @@ void table_print(table *grid, GString *page, unsigned width)
 	while (width && total_width(grid, false) > width && shrink_one(grid))
 		continue;
 	print_titles(grid, page);
-	for (unsigned cell = 0; cell < grid->cells->len; cell++) {
-		const struct table_column *column = column_of(grid, cell);
-
-		if (cell % grid->columns->len == 0)
-			page_append_cell(page, "", grid->indent, true);
-		if (column->width) {
-			page_append_cell(page, grid->cells->pdata[cell], column->width,
-					 column->left);
-			g_string_append(page, STYLE_PLAIN " ");
-		}
-		if ((cell + 1) % grid->columns->len == 0)
-			g_string_append_c(page, '\n');
-	}
+	for (const char *cell = grid->cells->str; cell < grid->cells->str + grid->cells->len;)
+		cell = print_row(grid, page, cell);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Aligned columns on a page. Add every column, then the cells row by row, then print. */
+/* Aligned columns on a page. Add every column, then the cells of whole rows, then print. */
 #pragma once
 
 #include "output/figure.h"
@@ -25,6 +25,8 @@ void table_add_column(table *grid, const struct table_column *column);
 
 /* The text must be safe for a page, and may hold styles. */
 void table_add(table *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The same, for a text as it is. `style` is a STYLE_, or "". */
+void table_add_text(table *grid, const char *style, const char *text);
 void table_add_figure(table *grid, struct figure figure);
 
 /* Fits the table into `width` cells, unless that is 0. */
