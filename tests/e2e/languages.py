@@ -103,3 +103,10 @@ def check_undisturbed(command, heap):
     collector = report.collector(process["pid"], heap)
     assert collector["pauses"] > 0 and collector["accuracy"] == "exact"
     return report
+
+
+def check_only_malloc_has_bytes(report, heap, note):
+    objects = report.heap(None, heap)
+    assert objects["accuracy"] == "unknown" and objects["bytes"] is None
+    assert any(note in sentence for sentence in report.process()["notes"])
+    assert report.heap(None, "glibc")["bytes"] > 800_000  # the workload's array

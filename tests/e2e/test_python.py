@@ -2,8 +2,8 @@
 
 import pytest
 
-from languages import (UNDISTURBED, Comparison, Workload, check_undisturbed, pauses_by_kind, python,
-                       versions)
+from languages import (UNDISTURBED, Comparison, Workload, check_only_malloc_has_bytes,
+                       check_undisturbed, pauses_by_kind, python, versions)
 
 # The system's has USDT probes, and its bare copy neither those nor symbols.
 VERSIONS = versions("python", "python", "python-bare", "python3.14.0", "python3.15")
@@ -33,8 +33,4 @@ def test_a_collection_that_is_turned_down_is_no_pause(version):
 @pytest.mark.parametrize("version", ["python", "python3.15"])
 def test_output_and_status_are_unchanged_and_only_malloc_has_bytes(version):
     report = check_undisturbed(python(version), "cpython")
-    objects = report.heap(None, "cpython")
-
-    assert objects["accuracy"] == "unknown" and objects["bytes"] is None
-    assert any("CPython keeps no total" in note for note in report.process()["notes"])
-    assert report.heap(None, "glibc")["bytes"] > 800_000  # the workload's list
+    check_only_malloc_has_bytes(report, "cpython", "CPython keeps no total")

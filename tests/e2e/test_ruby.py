@@ -5,8 +5,8 @@ import time
 import pytest
 
 from harness import Stat, workload
-from languages import (UNDISTURBED, Comparison, Workload, check_undisturbed, pauses_by_kind, ruby,
-                       versions)
+from languages import (UNDISTURBED, Comparison, Workload, check_only_malloc_has_bytes,
+                       check_undisturbed, pauses_by_kind, ruby, versions)
 
 # The system's is stripped and has USDT probes; the others have symbols and none.
 pytestmark = pytest.mark.parametrize("version", versions("ruby", "ruby", "ruby3.4", "ruby4.0"))
@@ -56,8 +56,4 @@ def test_pauses_of_a_loaded_collector_are_unknown(version):
 
 def test_output_and_status_are_unchanged_and_only_malloc_has_bytes(version):
     report = check_undisturbed(ruby(version), "ruby")
-    objects = report.heap(None, "ruby")
-
-    assert objects["accuracy"] == "unknown" and objects["bytes"] is None
-    assert any("Ruby keeps no total" in note for note in report.process()["notes"])
-    assert report.heap(None, "glibc")["bytes"] > 800_000  # the workload's array
+    check_only_malloc_has_bytes(report, "ruby", "Ruby keeps no total")

@@ -14,13 +14,10 @@ static void check_function(struct gotable *table, const struct symbol *symbol, G
 {
 	uint64_t inside = symbol->address + g_rand_int_range(random, 0, (int)symbol->size);
 	struct go_function by_address, by_name;
-	g_autofree char *name = NULL;
 
 	assert_true(gotable_function_at(table, inside, &by_address));
 	assert_int_equal(by_address.start, symbol->address);
-	name = gotable_name(table, &by_address);
-	assert_string_equal(name, symbol->name);
-	assert_true(gotable_find(table, name, &by_name));
+	assert_true(gotable_find(table, symbol->name, &by_name));
 	assert_memory_equal(&by_name, &by_address, sizeof(by_name));
 }
 

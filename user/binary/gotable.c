@@ -4,7 +4,6 @@
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 #define MAX_FUNCTIONS (4 << 20)
-#define MAX_NAME 4096
 #define WINDOW_BYTES 8192
 /* Enough to go through a table of 400 MB once; a table in a hostile order gets no more. */
 #define MAX_READS_PER_SEARCH 50000
@@ -247,11 +246,4 @@ bool gotable_function_at(struct gotable *table, uint64_t address, struct go_func
 			return true;
 	}
 	return false;
-}
-
-char *gotable_name(struct gotable *table, const struct go_function *function)
-{
-	uint64_t address = name_address(table, function);
-
-	return address ? binary_read_string(table->binary, address, MAX_NAME) : NULL;
 }

@@ -40,5 +40,3 @@ bool gotable_find(struct gotable *table, const char *name, struct go_function *f
 bool gotable_next(struct gotable *table, const char *prefix, uint64_t *index,
 		  struct go_function *function);
 bool gotable_function_at(struct gotable *table, uint64_t address, struct go_function *function);
-/* Such as "runtime.(*mcache).refill", to g_free(), or NULL. */
-char *gotable_name(struct gotable *table, const struct go_function *function);

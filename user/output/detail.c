@@ -19,7 +19,7 @@ void detail_heading(GString *page, const struct process_report *process, unsigne
 	g_string_append_printf(page, STYLE_STRONG "%s" STYLE_PLAIN ", PID %d%s%s%s\n", comm,
 			       process->pid, *origin ? ", in " : "", origin,
 			       process->exited ? ", " STYLE_WARNING "exited" : "");
-	page_append_wrapped(page, facts, DETAIL_INDENT, width ? width : UINT_MAX);
+	page_append_wrapped(page, facts, DETAIL_INDENT, width);
 }
 
 struct heap_table {
@@ -129,8 +129,7 @@ void detail_heaps(GString *page, const struct process_report *process,
 
 	if (!process->heaps->len)
 		return;
-	for (unsigned i = 0; i < G_N_ELEMENTS(columns); i++)
-		table_add_column(grid, &columns[i]);
+	table_add_columns(grid, columns, G_N_ELEMENTS(columns));
 	array_for_each(struct heap_report, heap, process->heaps) {
 		g_autofree char *name = page_name(heap->name);
 
@@ -154,6 +153,6 @@ void detail_notes(GString *page, const struct process_report *process, unsigned 
 		g_autofree char *text =
 			g_strconcat(STYLE_WARNING "Note:" STYLE_PLAIN " ", safe, NULL);
 
-		page_append_wrapped(page, text, DETAIL_INDENT, width ? width : UINT_MAX);
+		page_append_wrapped(page, text, DETAIL_INDENT, width);
 	}
 }

@@ -97,7 +97,7 @@ static void append_state(GString *page, const struct collector_report *collector
 	if (!collector->regions->len)
 		return;
 	detail_regions(line, (const void *)collector->regions->data, collector->regions->len);
-	page_append_wrapped(page, line->str, DETAIL_INDENT, width ? width : UINT_MAX);
+	page_append_wrapped(page, line->str, DETAIL_INDENT, width);
 }
 
 void detail_pauses(GString *page, const struct process_report *process, unsigned width)
@@ -118,8 +118,7 @@ void detail_pauses(GString *page, const struct process_report *process, unsigned
 
 	if (!process->collectors->len)
 		return;
-	for (unsigned i = 0; i < G_N_ELEMENTS(columns); i++)
-		table_add_column(grid, &columns[i]);
+	table_add_columns(grid, columns, G_N_ELEMENTS(columns));
 	array_for_each(struct collector_report, collector, process->collectors)
 		add_collector(&view, collector);
 	g_string_append_c(page, '\n');

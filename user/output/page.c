@@ -103,7 +103,7 @@ void page_append_wrapped(GString *page, const char *text, unsigned indent, unsig
 	for (char **word = words; *word; word++) {
 		bool first = word == words;
 
-		if (!first && used + 1 + page_width(*word) > width) {
+		if (width && !first && used + 1 + page_width(*word) > width) {
 			g_string_append_c(page, '\n');
 			used = indent + 1;
 			append_spaces(page, used);

@@ -35,5 +35,5 @@ unsigned page_width(const char *text);
 /* Appends exactly `width` cells: padded, or cut short and ending in "+". */
 void page_append_cell(GString *page, const char *text, unsigned width, bool left);
 
-/* Appends an indented paragraph, broken at spaces to fit `width`. */
+/* Appends an indented paragraph, broken at spaces to fit `width` unless that is 0. */
 void page_append_wrapped(GString *page, const char *text, unsigned indent, unsigned width);

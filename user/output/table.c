@@ -37,6 +37,12 @@ void table_add_column(table *grid, const struct table_column *column)
 	g_array_append_val(grid->columns, added);
 }
 
+void table_add_columns(table *grid, const struct table_column *columns, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		table_add_column(grid, &columns[i]);
+}
+
 void table_add_text(table *grid, const char *style, const char *text)
 {
 	struct table_column *column =

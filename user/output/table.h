@@ -22,6 +22,7 @@ void table_free(table *grid);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
 
 void table_add_column(table *grid, const struct table_column *column);
+void table_add_columns(table *grid, const struct table_column *columns, unsigned count);
 
 /* The text must be safe for a page, and may hold styles. */
 void table_add(table *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);

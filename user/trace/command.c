@@ -3,24 +3,21 @@
 #include "trace/command.h"
 
 #include "process/proc.h"
+#include "trace/spawn.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* Following a program's system calls slows each of them, so it ends at the first of these. */
 #define MAX_CALLS_WITHOUT_CODE 1000
 #define MAX_LOADING_NS NS_PER_SEC
-#define STATUS_CANNOT_RUN 126
 /* Interrupts the thread's wait. By default it is ignored, so one from elsewhere does no harm. */
 #define WAKE_SIGNAL SIGURG
 #define WAKE_INTERVAL_US 100
@@ -48,85 +45,6 @@ struct command {
 	int stopping;
 	GHashTable *loading; /* by PID */
 };
-
-char *command_find(const char *name)
-{
-	char *path = g_find_program_in_path(name);
-
-	if (path)
-		return path;
-	if (access(name, F_OK) && strpbrk(name, " ="))
-		say("cannot run %s: command not found; give its arguments as separate words, and "
-		    "variables through `env`",
-		    name);
-	else if (!strchr(name, '/'))
-		say("cannot run %s: command not found; check the name, or give its path", name);
-	else if (access(name, F_OK))
-		say("cannot run %s: %s; check the path", name, g_strerror(errno));
-	else if (g_file_test(name, G_FILE_TEST_IS_DIR))
-		say("cannot run %s: it is a folder; name a program", name);
-	else
-		say("cannot run %s: it is not an executable file; try `chmod +x`", name);
-	return NULL;
-}
-
-/* Between fork and exec, in a program with threads: nothing here may allocate. */
-G_GNUC_NORETURN static void become_command(const struct command_setup *setup, int go,
-					   const char *complaint)
-{
-	const char *cause;
-	char byte;
-
-	/* heaptop's handlers must not run here. */
-	for (int number = 1; number < NSIG; number++) {
-		if (signal(number, SIG_DFL) == SIG_IGN ||
-		    sigismember(&setup->ignored_signals, number) == 1)
-			signal(number, SIG_IGN);
-	}
-	sigprocmask(SIG_SETMASK, &setup->blocked_signals, NULL);
-	if (read(go, &byte, 1) != 1)
-		_exit(STATUS_CANNOT_RUN);
-	setrlimit(RLIMIT_NOFILE, &setup->open_files);
-	execvpe(setup->path, setup->arguments, setup->environment);
-	/* The file itself was found a moment ago. */
-	cause = errno == ENOENT ? "its interpreter is missing; check its #! line or its C library"
-				: strerrordesc_np(errno);
-	writev(STDERR_FILENO,
-	       (struct iovec[]){{(char *)complaint, strlen(complaint)},
-				{(char *)cause, strlen(cause)},
-				{"\n", 1}},
-	       3);
-	_exit(STATUS_CANNOT_RUN);
-}
-
-static pid_t spawn(const struct command_setup *setup, bool *held)
-{
-	g_autofree char *name = text_printable(setup->path);
-	g_autofree char *complaint = g_strdup_printf("heaptop: cannot run %s: ", name);
-	long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
-	int go[2];
-	pid_t pid;
-
-	if (pipe2(go, O_CLOEXEC))
-		return -errno;
-	pid = fork();
-	if (!pid) {
-		close(go[1]);
-		become_command(setup, go[0], complaint);
-	}
-	if (pid < 0)
-		pid = -errno;
-	if (setup->hold_descendants)
-		options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
-	/* Without it the command is traced like any new process, and its report says what was
-	 * missed. */
-	*held = pid > 0 && !ptrace(PTRACE_SEIZE, pid, NULL, options);
-	if (pid > 0 && write(go[1], "", 1) != 1)
-		kill(pid, SIGKILL);
-	close(go[0]);
-	close(go[1]);
-	return pid;
-}
 
 static bool is_loading(const struct command *command, pid_t pid)
 {
@@ -234,7 +152,7 @@ static void *run(void *context)
 	sigset_t wake;
 	pid_t child;
 
-	child = spawn(&command->setup, &command->held);
+	child = spawn_command(&command->setup, &command->held);
 	g_atomic_int_set(&command->pid, MAX(child, 0));
 	sem_post(&command->forked);
 	if (child < 0) {
