@@ -231,7 +231,7 @@ int coreclr_suspension(struct pt_regs *ctx)
 			end_background(&hit, gc, process);
 		return 0;
 	}
-	open = pause_state(&hit);
+	open = pause_state_of(&hit, pause_key(&hit).tid);
 	if (!open)
 		return 0;
 	if (hit.site->role == HT_ROLE_PAUSE_BEGIN) {

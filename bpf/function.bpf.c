@@ -34,9 +34,7 @@ int function_pause(struct pt_regs *ctx)
 	__u64 frame = 0;
 	struct hit hit;
 
-	if (!hit_begin(ctx, &hit))
-		return 0;
-	open = pause_state(&hit);
+	open = pause_hit(ctx, &hit);
 	if (!open || !hit_arg(&hit, HT_FUNCTION_ARG_FRAME, &frame))
 		return 0;
 	if (hit.site->role == HT_ROLE_PAUSE_END) {

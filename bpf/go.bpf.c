@@ -10,9 +10,7 @@ int go_pause_timed(struct pt_regs *ctx)
 	__u64 elapsed_ns = 0;
 	struct hit hit;
 
-	if (!hit_begin(ctx, &hit))
-		return 0;
-	open = pause_state(&hit);
+	open = pause_hit(ctx, &hit);
 	if (!open || !hit_arg(&hit, HT_ARG_PRIVATE, &elapsed_ns) || (__s64)elapsed_ns < 0)
 		return 0;
 	if (hit.site->role == HT_ROLE_PAUSE_STOPPED) {

@@ -31,9 +31,7 @@ int hotspot_safepoint(struct pt_regs *ctx)
 	struct hit hit;
 	__u64 before;
 
-	if (!hit_begin(ctx, &hit))
-		return 0;
-	open = pause_state(&hit);
+	open = pause_hit(ctx, &hit);
 	if (!open)
 		return 0;
 	/* The count is stored inverted, so that a new state holds HT_UNKNOWN. */

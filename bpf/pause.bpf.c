@@ -47,9 +47,7 @@ int pause_site(struct pt_regs *ctx)
 	struct ht_open_pause *open;
 	struct hit hit;
 
-	if (!hit_begin(ctx, &hit))
-		return 0;
-	open = pause_state(&hit);
+	open = pause_hit(ctx, &hit);
 	if (!open)
 		return 0;
 	switch (hit.site->role) {

@@ -34,9 +34,10 @@ static __always_inline struct ht_open_pause *pause_state_of(const struct hit *hi
 	return open;
 }
 
-static __always_inline struct ht_open_pause *pause_state(const struct hit *hit)
+/* What every pause program starts with. NULL if the hit is not for us, or the map is full. */
+static __always_inline struct ht_open_pause *pause_hit(struct pt_regs *ctx, struct hit *hit)
 {
-	return pause_state_of(hit, pause_key(hit).tid);
+	return hit_begin(ctx, hit) ? pause_state_of(hit, pause_key(hit).tid) : NULL;
 }
 
 static __always_inline void pause_take_kind(const struct hit *hit, struct ht_open_pause *open)

@@ -44,9 +44,7 @@ int ruby_pause(struct pt_regs *ctx)
 	struct ht_open_pause *open;
 	struct hit hit;
 
-	if (!hit_begin(ctx, &hit))
-		return 0;
-	open = pause_state(&hit);
+	open = pause_hit(ctx, &hit);
 	if (!open)
 		return 0;
 	read_counts(&hit, &counts);

@@ -41,9 +41,7 @@ int v8_pause_end(struct pt_regs *ctx)
 	struct ht_open_pause *open;
 	struct hit hit;
 
-	if (!hit_begin(ctx, &hit))
-		return 0;
-	open = pause_state(&hit);
+	open = pause_hit(ctx, &hit);
 	if (!open)
 		return 0;
 	if (pause_end(&hit, open, &pause))

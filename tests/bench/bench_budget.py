@@ -4,8 +4,10 @@ import json
 import os
 import statistics
 import subprocess
+import time
 
 from harness import e2e, goal, measure, run, scratch, seconds
+from e2e import probes
 from e2e.native import Native
 
 SIZES = {"entry": "malloc", "min": 16, "max": 512}
@@ -50,6 +52,22 @@ def overhead():
         goal("most time in probes, percent", max(shares), at_most=2)
 
 
+def disarming():
+    """From the first call of a tight loop, so the thread's savings of 10 ms are in it."""
+    def until_disarmed():
+        target = Native.launch()
+        worker = target.thread()
+        e2e.Stat("-p", target.pid)
+        began = time.perf_counter()
+        target.start(worker, ms=10**6)
+        while probes.breakpoints(target.pid):
+            pass
+        return (time.perf_counter() - began) * 1000
+
+    ms = measure("a process goes over the budget", "ms", {"disarmed": until_disarmed}, rounds=9)
+    goal("disarmed, ms", ms["disarmed"], at_most=20)
+
+
 def estimate(threads, **job):
     """The estimate over the truth, and whether the stated interval holds that."""
     with e2e.cleanup():
@@ -76,7 +94,7 @@ def summarise(title, results):
 
 
 def steady_loads():
-    for rate in (100_000, 1_000_000, 3_000_000):
+    for rate in (20_000, 100_000, 1_000_000, 3_000_000):
         results = [estimate(1, rate=rate) for _ in range(min(RUNS, 3))]
         miss, _ = summarise(f"steady, {rate:,} calls a second", results)
         goal("median miss", miss, at_most=0.05)
@@ -120,5 +138,6 @@ for _ in range(110):
         goal("share of intervals that hold", summarise(title, results)[1], at_least=0.9)
 
 
-PARTS = {part.__name__: part for part in (overhead, steady_loads, uneven_loads, real_programs)}
+PARTS = {part.__name__: part
+         for part in (overhead, disarming, steady_loads, uneven_loads, real_programs)}
 run(*(PARTS[name] for name in os.environ.get("PARTS", " ".join(PARTS)).split()))

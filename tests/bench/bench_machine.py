@@ -5,8 +5,9 @@ import signal
 import time
 from pathlib import Path
 
-from harness import bpftrace, e2e, goal, measure, private_copy, run, seconds
+from harness import bpftrace, e2e, goal, measure, private_copy, run, scratch, seconds
 from e2e import native, probes
+from e2e.terminal import Terminal
 
 
 def peak_mb(pid):
@@ -64,6 +65,24 @@ def interrupt():
     goal("traps, ms", ms["the traps are gone"], at_most=100)
 
 
+def core_percent(pid):
+    time.sleep(2)
+    cpu_before, window_s = cpu_seconds(pid), seconds(10)
+    time.sleep(window_s)
+    return (cpu_seconds(pid) - cpu_before) / window_s * 100
+
+
+def display_percent():
+    terminal = Terminal(scratch(), 160, 50)
+    terminal.heaptop("top", "-i", "1")
+    terminal.wait_for("Own cost")
+    [heaptop] = e2e.children(terminal.show("pane_pid"))
+    percent = core_percent(heaptop)
+    terminal.press("q")
+    terminal.wait_for("status 0")
+    return percent
+
+
 def crowd(processes, threads):
     """Half use glibc and half jemalloc, and in each process one thread wakes once a second."""
     for number in range(processes):
@@ -73,10 +92,7 @@ def crowd(processes, threads):
     began = time.perf_counter()
     top = e2e.Heaptop("top", "-b", "-i", "1")
     ready_s = time.perf_counter() - began
-    time.sleep(2)
-    cpu_before, window_s = cpu_seconds(top.pid), seconds(10)
-    time.sleep(window_s)
-    core_percent = (cpu_seconds(top.pid) - cpu_before) / window_s * 100
+    batch_percent = core_percent(top.pid)
     megabytes = peak_mb(top.pid)
     top.stop()
 
@@ -85,23 +101,29 @@ def crowd(processes, threads):
     cpu_before = cpu_seconds(top.pid)
     usage = os.wait4(top.pid, 0)[2]
     refresh_ms = (usage.ru_utime + usage.ru_stime - cpu_before) / 40 * 1000
+    live_percent = display_percent()
     print(f"\n{processes:,} processes, {threads:,} threads: ready in {ready_s:.2f} s; a refresh "
-          f"{refresh_ms:.1f} ms of CPU; {core_percent:.2f}% of a core; {megabytes:.1f} MB")
-    return ready_s, refresh_ms, core_percent, megabytes
+          f"{refresh_ms:.1f} ms of CPU; {live_percent:.2f}% of a core, or {batch_percent:.2f}% "
+          f"with -b; {megabytes:.1f} MB")
+    return ready_s, refresh_ms, live_percent, batch_percent, megabytes
 
 
 def whole_machine():
-    """Both have the same processes, and the second ten times the threads."""
-    with e2e.cleanup():
-        few = crowd(200, 2000)
-    with e2e.cleanup():
-        many = crowd(200, 20_000)
-    goal("largest growth of a cost", max(b / a for a, b in zip(few, many)), at_most=10)
     figures = crowd(1000, 10_000)
-    for what, figure, limit in zip(["ready, s", "a refresh, ms", "percent of a core", "MB"],
-                                   figures, [1, 50, 2, 64]):
+    for what, figure, limit in zip(
+            ["ready, s", "a refresh, ms", "percent of a core", "the same with -b", "MB"],
+            figures, [1, 50, 2, 2, 64]):
         goal(what, figure, at_most=limit)
 
 
-PARTS = {part.__name__: part for part in (one_process, interrupt, whole_machine)}
+def tenfold_threads():
+    """From 10,000 threads if the kernel's pid_max leaves room for 100,000, or else from fewer."""
+    threads = min(int(Path("/proc/sys/kernel/pid_max").read_text()) // 15_000 * 1000, 10_000)
+    with e2e.cleanup():
+        few = crowd(threads // 10, threads)
+    many = crowd(threads // 10, threads * 10)
+    goal("largest growth of a cost", max(b / a for a, b in zip(few, many)), at_most=10)
+
+
+PARTS = {part.__name__: part for part in (one_process, interrupt, whole_machine, tenfold_threads)}
 run(*(PARTS[name] for name in os.environ.get("PARTS", " ".join(PARTS)).split()))

@@ -12,7 +12,7 @@ import languages
 import native
 from dotnet import Dotnet
 from harness import (BUILD, NEW_NAMESPACE, Heaptop, Missing, Process, Report, Stat, children,
-                     wait_until, workload)
+                     run_heaptop, wait_until, workload)
 from jvm import Jvm
 from native import Native, counts
 from probes import breakpoints
@@ -208,6 +208,13 @@ def test_reused_pid_is_another_process():
 
 def comms(report):
     return sorted(process["comm"] for process in report["processes"])
+
+
+def test_empty_selection_says_why():
+    target = Native.launch("glibc")
+    excluded = run_heaptop("stat", "--exclude", "glibc", "-p", target.pid)
+    assert excluded.returncode == 1 and "--exclude leaves none" in excluded.stderr
+    assert "whole path" in run_heaptop("stat", "--cgroup", "shop.service", "-d", "10ms").stderr
 
 
 def test_comm_and_exclude(tmp_path):

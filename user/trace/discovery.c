@@ -236,6 +236,15 @@ static bool measures_anything(const struct tracer *tracer)
 	return false;
 }
 
+static bool selects_any(const struct tracer *tracer)
+{
+	list_for_each(struct target, target, tracer->targets) {
+		if (target->selected)
+			return true;
+	}
+	return false;
+}
+
 static int verify_named(struct tracer *tracer, pid_t pid)
 {
 	struct proc_status status;
@@ -309,6 +318,8 @@ int discovery_verify(struct tracer *tracer)
 		error = verify_named(tracer, g_array_index(selection->pids, pid_t, i));
 	if (error || selection->command || discovery_follows_all(selection))
 		return error;
+	if (!selects_any(tracer))
+		return fail(-ENOENT, "--exclude leaves none of the processes given with -p");
 	error = verify_user_probes(tracer);
 	if (!error && !measures_anything(tracer))
 		return fail(-ENOENT,

@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* A process is calm below this part of the budget. */
-#define CALM_PART 0.6
+#define CALM_PART 0.5
 #define MAX_SETBACKS 3
 #define MAX_OPEN_WINDOWS 12
 /* Shorter ones would be mostly arming and cold caches. */

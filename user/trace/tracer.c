@@ -110,6 +110,13 @@ static int attach_existing(struct tracer *tracer)
 	return discovery_verify(tracer);
 }
 
+static const char *explain_none(const struct selection *selection)
+{
+	if (selection->cgroups)
+		return " so far; --cgroup takes a whole path, as /proc/PID/cgroup has it";
+	return selection->comms ? " so far; --comm takes a name as `ps -e` shows it" : "";
+}
+
 static void begin_counting(struct tracer *tracer)
 {
 	unsigned selected = 0;
@@ -127,7 +134,8 @@ static void begin_counting(struct tracer *tracer)
 	if (tracer->options->selection.command)
 		say("tracing %s", *tracer->options->selection.command);
 	else
-		say("tracing %u process%s", selected, selected == 1 ? "" : "es");
+		say("tracing %u process%s%s", selected, selected == 1 ? "" : "es",
+		    selected ? "" : explain_none(&tracer->options->selection));
 }
 
 static struct tracer *tracer_new(const struct tracer_options *options)

@@ -4,11 +4,11 @@
 
 #include "trace/session.h"
 
-/* Parts of the budget. The rest is for disarming, and for the caches that a window leaves cold. */
-#define HELD_PART 0.9
+/* Parts of the budget. The rest is for cold caches, which make a trap dearer than as calibrated. */
+#define HELD_PART 0.75
 #define WINDOW_PART 0.65
 /* For how long a thread can save up its budget. */
-#define SAVING_HORIZON_NS (600 * NS_PER_MS)
+#define SAVING_HORIZON_NS (700 * NS_PER_MS)
 
 #define MAX_ARMED_PER_PLAN 16
 #define SECOND_OF_SAVINGS NS_PER_SEC

@@ -9,6 +9,10 @@
 #define LINK_COST_NS 27
 /* A real program has more for a trap to evict than the calibration has, and runs on another CPU. */
 #define TRAP_DOUBT 0.1
+/* Work that streams through memory leaves a trap cold: dearer by this part of that work, at most.
+ */
+#define COLD_DOUBT 0.07
+#define MAX_COLD_DOUBT 0.8 /* of the trap */
 /* heaptop's own wake-ups and the first, cold hits land on the ends of a window. */
 #define EDGE_NS 30000
 
@@ -27,7 +31,9 @@ static struct window_sample time_thread(const struct ht_thread_record *before,
 		sample.hits += GROWTH(hits[trap]);
 		sample.probe_ns += GROWTH(hits[trap]) * trap_ns[trap];
 	}
-	sample.probe_doubt_ns = sample.probe_ns * TRAP_DOUBT;
+	sample.probe_doubt_ns =
+		sample.probe_ns * TRAP_DOUBT + CLAMP((sample.cpu_ns - sample.probe_ns) * COLD_DOUBT,
+						     0, sample.probe_ns * MAX_COLD_DOUBT);
 	sample.probe_ns += GROWTH(sampling_ns);
 	if (GROWTH(timed_hits) < sample.hits / 2 || !GROWTH(timed_hits))
 		return sample;
