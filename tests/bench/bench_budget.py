@@ -58,10 +58,10 @@ def disarming():
         target = Native.launch()
         worker = target.thread()
         e2e.Stat("-p", target.pid)
+        wait = probes.disarming_waiter(target.pid)
         began = time.perf_counter()
         target.start(worker, ms=10**6)
-        while probes.breakpoints(target.pid):
-            pass
+        wait()
         return (time.perf_counter() - began) * 1000
 
     ms = measure("a process goes over the budget", "ms", {"disarmed": until_disarmed}, rounds=9)

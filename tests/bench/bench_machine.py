@@ -48,18 +48,15 @@ def interrupt():
     def after_sigint(wait):
         stat = e2e.Heaptop("stat", "--exact", "--format", "json", "-p", target.pid)
         time.sleep(0.2)
+        stat.wait_for_disarming = probes.disarming_waiter(target.pid)
         began = time.perf_counter()
         stat.signal(signal.SIGINT)
         wait(stat)
         return (time.perf_counter() - began) * 1000
 
-    def traps_gone(_):
-        while probes.breakpoints(target.pid):
-            pass
-
     ms = measure("after SIGINT, on a busy target", "ms", {
         "the report is out": lambda: after_sigint(lambda stat: stat.read()),
-        "the traps are gone": lambda: after_sigint(traps_gone),
+        "the traps are gone": lambda: after_sigint(lambda stat: stat.wait_for_disarming()),
         "heaptop has exited": lambda: after_sigint(lambda stat: stat.wait())}, rounds=9)
     goal("report, ms", ms["the report is out"], at_most=100)
     goal("traps, ms", ms["the traps are gone"], at_most=100)

@@ -1,11 +1,12 @@
 """Looks at a target from outside, for what a tracer has put there."""
 
+import os
+import re
 from pathlib import Path
 
 
-def breakpoints(pid):
-    """How many bytes of the process's code differ from the files that it maps."""
-    changed = 0
+def mapped_code(pid):
+    """For each piece of code from a file: its address, the file's bytes and the process's."""
     with open(f"/proc/{pid}/mem", "rb") as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, mode, offset, _, inode = line.split()[:5]
@@ -16,5 +17,24 @@ def breakpoints(pid):
                 file.seek(int(offset, 16))
                 original = file.read(end - start)
             memory.seek(start)
-            changed += memory.read(len(original)).count(0xcc) - original.count(0xcc)
-    return changed
+            yield start, original, memory.read(len(original))
+
+
+def breakpoints(pid):
+    """How many bytes of the process's code differ from the files that it maps."""
+    return sum(now.count(0xcc) - original.count(0xcc) for _, original, now in mapped_code(pid))
+
+
+def disarming_waiter(pid):
+    """Returns a function that spins until the present breakpoints are gone."""
+    addresses = [start + match.start() for start, original, now in mapped_code(pid)
+                 for match in re.finditer(b"\xcc", now) if original[match.start()] != 0xcc]
+    assert addresses
+
+    def wait():
+        with open(f"/proc/{pid}/mem", "rb") as memory:
+            for address in addresses:
+                while os.pread(memory.fileno(), 1, address) == b"\xcc":
+                    pass
+
+    return wait
