@@ -2,57 +2,53 @@
 /* Turns return addresses into the stack that Go's own heap profile would show. */
 #include "profile/go/go.h"
 
+#include "profile/native/module.h"
 #include "profile/space.h"
 
-struct go_frames {
-	struct profile *profile;
-	struct space *space;
-	GHashTable *lines;	/* by binary: plugins have tables of their own */
+/* What is known of one file, for all the processes that map it. */
+struct named_file {
+	struct go_lines *lines; /* NULL if it is not Go's */
 	GHashTable *by_address; /* only addresses in Go's code, which bounds it */
-	GPtrArray *stack;
 };
 
-struct go_frames *go_frames_new(struct profile *profile, struct space *space)
+static void named_file_free(void *data)
 {
-	struct go_frames *frames = g_new(struct go_frames, 1);
+	struct named_file *file = data;
 
-	*frames = (struct go_frames){
-		.profile = profile,
-		.space = space,
-		.lines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)go_lines_free),
-		.by_address =
-			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
-		.stack = g_ptr_array_new(),
-	};
-	return frames;
+	go_lines_free(file->lines);
+	g_hash_table_unref(file->by_address);
+	g_free(file);
 }
 
-void go_frames_free(struct go_frames *frames)
+static struct named_file *named_file_of(struct module *module)
 {
-	g_hash_table_unref(frames->lines);
-	g_hash_table_unref(frames->by_address);
-	g_ptr_array_unref(frames->stack);
-	g_free(frames);
+	struct named_file *file = g_datalist_get_data(&module->cached, "go");
+
+	if (!file) {
+		file = g_new(struct named_file, 1);
+		file->lines = go_lines_open(module->binary);
+		file->by_address =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+		g_datalist_set_data_full(&module->cached, "go", file, named_file_free);
+	}
+	return file;
 }
 
-static GPtrArray *frames_at(struct go_frames *frames, uint64_t address)
+static GPtrArray *frames_at(const struct sampled_process *process, uint64_t address)
 {
-	GPtrArray *found = g_hash_table_lookup(frames->by_address, GSIZE_TO_POINTER(address));
-	struct go_lines *lines;
-	struct binary *binary;
 	uint64_t elf_address;
+	struct module *module = space_module(process->space, address, &elf_address);
+	struct named_file *file = module ? named_file_of(module) : NULL;
+	GPtrArray *found;
 
+	if (!file || !file->lines)
+		return NULL;
+	found = g_hash_table_lookup(file->by_address, GSIZE_TO_POINTER(elf_address));
 	if (found)
 		return found;
-	binary = space_binary(frames->space, address, &elf_address);
-	if (!binary)
-		return NULL;
-	if (!g_hash_table_contains(frames->lines, binary))
-		g_hash_table_insert(frames->lines, binary, go_lines_open(binary));
-	lines = g_hash_table_lookup(frames->lines, binary);
-	found = lines ? go_lines_at(lines, elf_address, frames->profile) : NULL;
+	found = go_lines_at(file->lines, elf_address, process->sampling->profile);
 	if (found)
-		g_hash_table_insert(frames->by_address, GSIZE_TO_POINTER(address), found);
+		g_hash_table_insert(file->by_address, GSIZE_TO_POINTER(elf_address), found);
 	return found;
 }
 
@@ -76,16 +72,17 @@ static unsigned first_shown(const struct frame *const *stack, unsigned depth)
 	return after_allocator;
 }
 
-const struct stack *go_frames_stack(struct go_frames *frames, const struct ht_chain_sample *sample)
+const struct stack *go_frames_stack(const struct sampled_process *process,
+				    const struct ht_chain_sample *sample)
 {
+	g_autoptr(GPtrArray) frames = g_ptr_array_new();
 	const struct frame *const *stack;
 	bool complete = false;
 	unsigned first;
 
-	g_ptr_array_set_size(frames->stack, 0);
 	for (unsigned i = 0; i < sample->frames && !complete; i++) {
 		GPtrArray *found = frames_at(
-			frames, sample->words[i * HT_GO_FRAME_WORDS + HT_CHAIN_RETURN] - 1);
+			process, sample->words[i * HT_GO_FRAME_WORDS + HT_CHAIN_RETURN] - 1);
 		const struct frame *host = found ? found->pdata[found->len - 1] : NULL;
 
 		if (!host)
@@ -93,11 +90,12 @@ const struct stack *go_frames_stack(struct go_frames *frames, const struct ht_ch
 		/* Every goroutine starts as if this had called it. */
 		complete = g_str_equal(host->function, "runtime.goexit");
 		if (!complete)
-			g_ptr_array_extend(frames->stack, found, NULL, NULL);
+			g_ptr_array_extend(frames, found, NULL, NULL);
 	}
-	if (!frames->stack->len)
+	if (!frames->len)
 		return NULL;
-	stack = (const void *)frames->stack->pdata;
-	first = first_shown(stack, frames->stack->len);
-	return profile_stack(frames->profile, stack + first, frames->stack->len - first, !complete);
+	stack = (const void *)frames->pdata;
+	first = first_shown(stack, frames->len);
+	return profile_stack(process->sampling->profile, stack + first, frames->len - first,
+			     !complete);
 }

@@ -7,6 +7,8 @@
 #include "profile/sampler.h"
 
 #define GO_SIZE_CLASSES 68 /* NumSizeClasses in the runtime, since Go 1.16 */
+/* The largest class stands for large objects too, as some of those have its size. */
+#define GO_LARGE_CLASS (GO_SIZE_CLASSES - 1)
 
 enum go_plan_kind {
 	GO_PLAN_MAIN,
@@ -32,13 +34,19 @@ extern const struct adapter go_sampling_adapter;
 /* steady.c: a bind() that goes on waiting, and declines the site once it costs too much. */
 int go_steady_bind(struct instance *instance);
 
-/* frames.c: names the frames of one process. */
-struct go_frames;
+/* counts.c */
+struct go_counts {
+	uint64_t bytes[GO_SIZE_CLASSES];
+	uint64_t total;
+};
 
-struct go_frames *go_frames_new(struct profile *profile, struct space *space);
-void go_frames_free(struct go_frames *frames);
-/* Starts at the caller of the allocator. NULL if no frame could be named. */
-const struct stack *go_frames_stack(struct go_frames *frames, const struct ht_chain_sample *sample);
+/* Leaves `counts` alone unless the new ones add up, and have not fallen. */
+bool go_counts_read(const struct go_sampling *facts, pid_t pid, uint64_t bias,
+		    struct go_counts *counts);
+
+/* frames.c: starts at the caller of the allocator. NULL if no frame could be named. */
+const struct stack *go_frames_stack(const struct sampled_process *process,
+				    const struct ht_chain_sample *sample);
 
 /* lines.c: what a Go binary says of an instruction. */
 struct go_lines;

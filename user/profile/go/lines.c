@@ -2,6 +2,8 @@
 /* Files, lines and inlined calls, from the tables that Go keeps for its own stack traces. */
 #include "profile/go/go.h"
 
+/* Most tables are a few bytes long, and nothing tells their length. */
+#define SHORT_TABLE_BYTES 512
 #define MAX_TABLE_BYTES 65536
 #define MAX_INLINED 32
 #define MAX_TEXT 4096
@@ -26,8 +28,7 @@ struct record {
 /* Offsets in structs of the runtime. */
 struct format {
 	unsigned since_release;
-	unsigned record_size; /* of _func; its last byte counts the funcdata that follow the pcdata
-			       */
+	unsigned record_size; /* of _func, whose last byte counts its funcdata */
 	unsigned call_size;   /* of inlinedCall */
 	unsigned call_name;
 	unsigned call_parent;
@@ -127,26 +128,37 @@ static uint32_t take_varint(const uint8_t **at, const uint8_t *end)
 	return 0;
 }
 
-/* A table is pairs of a zigzag change of the value and the bytes of code it holds for. Else -1. */
-static int64_t value_at(struct go_lines *lines, uint32_t table, uint64_t code_offset)
+/* A table is pairs of a zigzag change of the value and the bytes of code it holds for. */
+static bool find_value(struct go_lines *lines, uint32_t table, size_t limit, uint64_t code_offset,
+		       int64_t *value)
 {
-	const uint8_t *at = lines->bytes, *end = at;
+	const uint8_t *at = lines->bytes;
+	const uint8_t *end = at + binary_read_some(lines->binary, lines->layout->pc_values + table,
+						   lines->bytes, limit);
 	uint64_t covered = 0;
-	int64_t value = -1;
 
-	if (table)
-		end += binary_read_some(lines->binary, lines->layout->pc_values + table,
-					lines->bytes, sizeof(lines->bytes));
+	*value = -1;
 	while (at < end) {
 		uint32_t change = take_varint(&at, end);
 
 		if (!change && covered)
 			break;
-		value += change & 1 ? ~(int64_t)(change >> 1) : change >> 1;
+		*value += change & 1 ? ~(int64_t)(change >> 1) : change >> 1;
 		covered += take_varint(&at, end);
 		if (code_offset < covered)
-			return value;
+			return true;
 	}
+	return false;
+}
+
+/* -1 if the table has none. */
+static int64_t value_at(struct go_lines *lines, uint32_t table, uint64_t code_offset)
+{
+	int64_t value;
+
+	if (table && (find_value(lines, table, SHORT_TABLE_BYTES, code_offset, &value) ||
+		      find_value(lines, table, MAX_TABLE_BYTES, code_offset, &value)))
+		return value;
 	return -1;
 }
 

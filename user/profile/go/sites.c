@@ -15,6 +15,8 @@
 #define PUSH "runtime.(*spanSet).push"
 #define CALL_BYTES 5 /* of a direct call */
 #define MAX_COUNTS_OFFSET 256
+#define MAX_REFILL_COPIES 16
+#define MAX_HOST_BYTES (1 << 20)
 /* Go 1.19 sets MemProfileRate only after its first allocations. */
 #define STARTED_BYTES (1 << 20)
 
@@ -36,7 +38,8 @@ struct accounting {
 /* ELF addresses of the calls, and of what their programs read. */
 struct places {
 	uint64_t point;
-	uint64_t span;
+	uint64_t spans[MAX_REFILL_COPIES]; /* the first is in refill() itself */
+	unsigned span_count;
 	uint64_t large;
 	uint64_t large_push;
 	uint64_t block;
@@ -71,6 +74,45 @@ static struct call_search find_call(struct binary *binary, struct gotable *table
 	search.callee = callee.start;
 	code_walk(binary, caller.start, caller.end, match_call, &search);
 	return search.count == 1 ? search : (struct call_search){0};
+}
+
+struct copy_search {
+	uint64_t callee;
+	struct places *places;
+};
+
+static bool match_copy(void *context, const struct instruction *instruction)
+{
+	const struct copy_search *search = context;
+	struct places *places = search->places;
+
+	if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CALL &&
+	    instruction->target == search->callee && places->span_count < MAX_REFILL_COPIES)
+		places->spans[places->span_count++] = instruction->address;
+	return false;
+}
+
+/* A profile-guided build, such as Go's own compiler, inlines refill() into some of its callers. */
+static void find_spans(struct binary *binary, struct gotable *table, struct places *places)
+{
+	static const char *const hosts[] = {REFILL, "runtime.(*mcache).nextFree",
+					    "runtime.mallocgc"};
+	struct go_function function;
+	struct copy_search search = {.places = places};
+	uint64_t walked = 0;
+
+	if (!gotable_find(table, UNCACHE, &function))
+		return;
+	search.callee = function.start;
+	for (size_t i = 0; i < G_N_ELEMENTS(hosts); i++) {
+		uint64_t index = 0;
+
+		while (walked < MAX_HOST_BYTES &&
+		       gotable_next(table, hosts[i], &index, &function)) {
+			code_walk(binary, function.start, function.end, match_copy, &search);
+			walked += function.end - function.start;
+		}
+	}
 }
 
 static bool match_accounting(void *context, const struct instruction *instruction)
@@ -143,14 +185,14 @@ static bool find_places(struct binary *binary, struct gotable *table, struct pla
 	facts->total = go_find_counter(binary, table);
 	places->point =
 		find_call(binary, table, "runtime.mProf_Malloc", "runtime.stkbucket").address;
-	places->span = find_call(binary, table, REFILL, UNCACHE).address;
+	find_spans(binary, table, places);
 	places->large = find_call(binary, table, ALLOC_LARGE, "runtime.(*mheap).alloc").address;
 	places->large_push = find_call(binary, table, ALLOC_LARGE, PUSH).address;
 	places->block =
 		find_call(binary, table, PUSH, "runtime.(*spanSetBlockAlloc).alloc").address;
 	places->class_sizes = binary_find_bytes(binary, first_sizes, sizeof(first_sizes), 0);
-	return facts->rate && facts->total && places->point && places->span && places->large &&
-	       places->class_sizes &&
+	return facts->rate && facts->total && places->point && places->span_count &&
+	       places->large && places->class_sizes &&
 	       binary_read(binary, places->class_sizes, facts->sizes, sizeof(facts->sizes)) &&
 	       find_statistics(binary, table, places, facts);
 }
@@ -174,13 +216,17 @@ static void add_span_sites(struct plan *plan, const struct places *places, uint6
 {
 	const int64_t *offsets = places->accounting.slot_offsets;
 	struct ht_operand central = operand_register(HT_RAX), span = operand_register(HT_RBX);
-	struct ht_operand *args = add_site(plan, HT_GO_ROLE_SPAN, places->span, REFILL, rate);
 
-	/* An mcentral starts with its span class. */
-	args[HT_GO_ARG_AMOUNT] = operand_load(central, 0, sizeof(uint8_t));
-	args[HT_GO_ARG_SLOTS] = operand_load(span, offsets[0], sizeof(uint16_t));
-	args[HT_GO_ARG_OLD_SLOTS] = operand_load(span, offsets[1], sizeof(uint16_t));
-	args[HT_GO_ARG_CLASS_SIZES] = operand_image(places->class_sizes);
+	for (unsigned i = 0; i < places->span_count; i++) {
+		struct ht_operand *args =
+			add_site(plan, HT_GO_ROLE_SPAN, places->spans[i], REFILL, rate);
+
+		/* An mcentral starts with its span class. */
+		args[HT_GO_ARG_AMOUNT] = operand_load(central, 0, sizeof(uint8_t));
+		args[HT_GO_ARG_SLOTS] = operand_load(span, offsets[0], sizeof(uint16_t));
+		args[HT_GO_ARG_OLD_SLOTS] = operand_load(span, offsets[1], sizeof(uint16_t));
+		args[HT_GO_ARG_CLASS_SIZES] = operand_image(places->class_sizes);
+	}
 	add_site(plan, HT_GO_ROLE_LARGE, places->large, ALLOC_LARGE, rate);
 }
 
@@ -202,7 +248,7 @@ static void add_block_site(struct plan *plan, const struct places *places)
 {
 	struct ht_operand *args = add_site(plan, HT_GO_ROLE_BLOCK, places->block, PUSH, 0);
 
-	args[HT_GO_ARG_SPAN_RETURN] = operand_image(places->span + CALL_BYTES);
+	args[HT_GO_ARG_SPAN_RETURN] = operand_image(places->spans[0] + CALL_BYTES);
 	args[HT_GO_ARG_LARGE_RETURN] = operand_image(places->large_push + CALL_BYTES);
 	args[HT_GO_ARG_CLASS_SIZES] = operand_image(places->class_sizes);
 }

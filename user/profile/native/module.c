@@ -36,6 +36,7 @@ static void module_free(void *data)
 	g_clear_pointer(&module->cfi, cfi_free);
 	binary_unref(module->shared_debug);
 	binary_unref(module->debug);
+	g_datalist_clear(&module->cached);
 	binary_unref(module->binary);
 	g_free(module);
 }

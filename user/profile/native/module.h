@@ -21,7 +21,8 @@ struct location {
 
 struct module {
 	struct binary *binary;
-	int root; /* of the first process that mapped it, or -1; not the module's to close */
+	int root;      /* of the first process that mapped it, or -1; not the module's to close */
+	GData *cached; /* what samplers have worked out of the file */
 	/* The rest is set at the first location. */
 	GHashTable *locations;
 	bool is_preload;
