@@ -12,8 +12,11 @@ struct position {
 	__u64 thread; /* a native thread gets a new JavaThread each time that it attaches */
 	__u64 counter;
 	__u64 start, top, end;
+	__u64 outside_due_ns; /* when its events outside a TLAB are paid off */
 	__u32 collections;
 	__u32 kind;
+	__u32 unrest; /* rises when an event is of another kind than the last, and falls if not */
+	__u32 spans;  /* that could have been copied */
 };
 
 HASH_MAP(sample_jvms, __u32, struct ht_jvm, HT_MAX_PROCESSES);

@@ -16,6 +16,9 @@ enum {
 	HT_JVM_ARG_THREAD,
 	HT_JVM_ARG_TLAB_SIZE, /* only where the object starts a new TLAB */
 	HT_JVM_ARGS,
+	/* Where something is freed: one of these, or neither for a class loader. */
+	HT_JVM_ARG_METHOD = 0,
+	HT_JVM_ARG_BLOB,
 };
 
 /* Where one JVM keeps things. */
@@ -31,6 +34,7 @@ struct ht_jvm_layout {
 	__u32 last_fp;
 	__u32 last_pc;
 	__u32 stack_base;
+	__u32 blob_frame_words; /* from the start of a CodeBlob */
 };
 
 /*
@@ -46,17 +50,27 @@ struct ht_copy_pace {
 	} kinds[1 << HT_JVM_BUCKETS_LOG2];
 };
 
+/* Each is counted before its memory can be reused. */
+struct ht_jvm_frees {
+	__u32 unloads; /* of class loaders */
+	__u32 all;     /* those, and single methods, and generated code that has frames */
+};
+
 struct ht_jvm {
 	struct ht_jvm_layout layout;
 	struct ht_copy_pace stacks;
 	struct ht_copy_pace spans;
-	__u32 unloads; /* of class loaders; each comes before its classes' memory is reused */
+	struct ht_copy_pace telling_spans; /* a thread's first, and those in which a phase ends */
+	struct ht_jvm_frees frees;
+	__u8 has_silent_code; /* which allocates past the TLAB, or refills it, without an event */
+	__u8 may_yield;	      /* events outside a TLAB may come under the budget */
 };
 
 enum ht_jvm_record_type {
 	HT_JVM_EVENT,	/* one for each event; its copy, if any, is of the stack */
 	HT_JVM_SPAN,	/* follows its event, with a copy of the start of the span */
 	HT_JVM_GLIMPSE, /* an allocation that a watchpoint saw; its copy is of the stack */
+	HT_JVM_START,	/* of a thread that may never have an event */
 };
 
 /* An event is an allocation that did not fit the TLAB. Its span is what did, since the last one. */
@@ -68,12 +82,14 @@ struct ht_jvm_record {
 	__u64 span_bytes;
 	__u64 silent_bytes; /* allocated since the last event, but not in the span */
 	__u64 span_start;
+	__u64 counter;	  /* the thread's bytes, with this object */
+	__u64 room;	  /* left in its TLAB */
 	__u64 sp, fp, pc; /* of the last Java frame; the copy starts one word below sp */
 	/* In a glimpse: the interpreter's place, and the start of the previous glimpse's object. */
 	__u64 bytecode;
 	__u64 previous_object[3];
+	struct ht_jvm_frees frees;
 	__u32 collections;
-	__u32 unloads;
 	__u32 copied;
 	__u8 type;
 	__u8 odds_log2;	 /* the copy was made with a chance of 1 in 2 to this power */
@@ -82,7 +98,9 @@ struct ht_jvm_record {
 	__u8 fills_tlab; /* the span runs to the TLAB's very end, so its last object is a filler */
 	__u8 in_java;	 /* a glimpse's pc is in the middle of Java code, and no return address */
 	__u8 in_eden;	 /* a glimpse's object went past the TLAB */
-	__u8 unused[5];
+	__u8 may_yield;	 /* it is outside a TLAB, and later ones may be seen only in windows */
+	__u8 may_miss_events; /* so there may be silent bytes */
+	__u8 unused[7];
 	__u8 copy[];
 };
 

@@ -64,7 +64,7 @@ int sample_jvm_glimpse(struct bpf_perf_event_data *ctx)
 		return 1;
 	sample_begin(&record.header, HT_SAMPLE_HOTSPOT, &hit);
 	record.thread = position->thread;
-	record.unloads = jvm->unloads;
+	record.frees = jvm->frees;
 	record.in_eden = ctx->addr == record.thread + jvm->layout.allocated_bytes;
 	find_object(watched, &jvm->layout, regs, &record);
 	read_anchor(&record, &jvm->layout);

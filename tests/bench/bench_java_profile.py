@@ -1,12 +1,13 @@
-"""What a Java profile costs, and how far it is off for sites of one type and size class."""
+"""What a Java profile costs, and how far it is off in the cases that no test bounds."""
 
+import collections
 import statistics
 import subprocess
 import time
 import zipfile
 
 from harness import e2e, goal, measure, run, scratch
-from e2e.java_sites import ORDERS, PAIRS, SETTINGS, Sites, share_errors
+from e2e.java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
 from e2e.profiles import Profiling
 
 
@@ -33,10 +34,9 @@ def javac():
     goal("slowdown, in percent", 100 * (wall["heaptop profile --"] / wall["alone"] - 1), at_most=5)
 
 
-def allocation_loop():
-    # One JVM serves every run, so that differences between compilations do not count.
-    target = Sites("system")
-    job = f"mix random 8192 {PAIRS['types']}"
+def loop_slowdown(title, job, *flags, rounds):
+    """In percent. One JVM serves every run, so that differences between compilations cancel."""
+    target = Sites("system", "-Xmx1g", *flags)
     target.ask("warm-up", job)
 
     def took(profiled):
@@ -46,10 +46,49 @@ def allocation_loop():
         target.ask("loop", job)
         return time.monotonic() - start
 
-    wall = measure("a loop that only allocates, 8 GB", "s",
-                   {"alone": lambda: took(False), "heaptop profile -p": lambda: took(True)},
-                   rounds=9)
-    goal("slowdown, in percent", 100 * (wall["heaptop profile -p"] / wall["alone"] - 1), at_most=5)
+    wall = measure(title, "s", {"alone": lambda: took(False),
+                                "heaptop profile -p": lambda: took(True)}, rounds=rounds)
+    return 100 * (wall["heaptop profile -p"] / wall["alone"] - 1)
+
+
+def allocation_loop():
+    goal("slowdown, in percent", loop_slowdown(
+        "a loop that only allocates, 8 GB", f"mix random 8192 {PAIRS['types']}", rounds=9),
+        at_most=5)
+
+
+def floods_of_events():
+    for title, job, flags in [
+        ("TLABs of 64 KB", "mix interleaved 4096 small:32:128", TLABS["fixed"]),
+        ("arrays of 60 KB, in default TLABs", "mix interleaved 131072 bytes:60000:1", []),
+    ]:
+        with e2e.cleanup():
+            slowdown = loop_slowdown(f"a loop that only allocates: {title}", job, *flags, rounds=1)
+        print(f"  slowdown: {slowdown:.0f}%")
+
+
+def worst_errors(target, jobs):
+    return {name: max(map(abs, share_errors(truth, samples, "method")))
+            for name, (truth, samples) in target.profile(jobs).items()}
+
+
+def print_errors(title, errors):
+    print(f"\n{title}: points off 50%")
+    for case, values in errors.items():
+        print(f"  {case:<24}median {statistics.median(values):5.1f}, worst {max(values):5.1f}"
+              f"  ({len(values)} runs)")
+
+
+def jdk8_with_default_flags():
+    """C1 is the last compiler of a tiny method, and its code has no events."""
+    errors = collections.defaultdict(list)
+    for tlab, flags in TLABS.items():
+        jobs = {f"{name}-{order[:5]}": f"mix {order} 4096 {sites}"
+                for name, sites in PAIRS.items() for order in ORDERS}
+        with e2e.cleanup():
+            for name, error in worst_errors(Sites(8, *flags), jobs).items():
+                errors[f"{tlab}, {jobs[name].split()[1]}"].append(error)
+    print_errors("two equal sites on JDK 8, by TLABs and order", errors)
 
 
 def twin_sites():
@@ -61,14 +100,9 @@ def twin_sites():
         jobs = {f"{order[:5]}-{number}": f"mix {order} {setting.megabytes} {sites}"
                 for order in ORDERS for number, sites in enumerate(twins)}
         with e2e.cleanup():
-            results = Sites.with_setting(setting).profile(jobs)
-        for name, (truth, samples) in results.items():
-            errors[jobs[name].split()[1]].append(max(map(abs, share_errors(truth, samples,
-                                                                           "method"))))
-    print("\ntwo equal sites of one type and size class: points off 50%")
-    for order, values in errors.items():
-        print(f"  {order:<14}median {statistics.median(values):5.1f}, worst {max(values):5.1f}"
-              f"  ({len(values)} runs)")
+            for name, error in worst_errors(Sites.with_setting(setting), jobs).items():
+                errors[jobs[name].split()[1]].append(error)
+    print_errors("two equal sites of one type and size class", errors)
 
 
-run(javac, allocation_loop, twin_sites)
+run(javac, allocation_loop, floods_of_events, jdk8_with_default_flags, twin_sites)

@@ -10,7 +10,7 @@ import pytest
 
 from harness import Stat
 from java_sites import MODES, ORDERS, PAIRS, SETTINGS, SEVEN, TLABS, Setting, Sites, share_errors
-from profiles import NO_STACK
+from profiles import NO_STACK, Samples
 
 FULL = bool(os.environ.get("HEAPTOP_FULL_MATRIX"))
 # A site that has no events must be at work for long enough to be watched.
@@ -55,10 +55,11 @@ def test_two_sites_with_equal_bytes(setting):
 
 
 @pytest.mark.parametrize("setting", [setting for setting in chosen_settings()
-                                     if setting.mode == "compiled"], ids=str)
+                                     if FULL or setting.mode == "compiled"], ids=str)
 def test_seven_types_of_doubling_size(setting):
-    # In phases, the smallest type would have less than one TLAB of the default size.
-    orders = ORDERS if setting.tlab == "fixed" else ["interleaved", "random"]
+    # On JDK 8 the smallest type's phases lie within one default TLAB, or go past a full one.
+    has_phases = setting.jdk != 8 or (setting.mode, setting.tlab) == ("compiled", "fixed")
+    orders = ORDERS if has_phases else ["interleaved", "random"]
     jobs = mixes({"seven": SEVEN}, 2 * setting.megabytes, orders)
     assert_types(Sites.with_setting(setting).profile(jobs))
 
@@ -104,9 +105,28 @@ def test_a_site_without_events_gets_its_stack(jdk, flags):
         ["Sites.small", "Sites.make", "Sites$Share.make"]
 
 
-def test_bytes_without_events_have_no_stack():
-    """JDK 8's C1 refills TLABs by itself. The few events that it has must not get its bytes."""
-    target = Sites(8, "-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-Xmn16m")
-    _, samples = target.profile({"c1": f"mix interleaved 512 {PAIRS['types']}"})["c1"]
-    assert samples.within(NO_STACK).bytes > 0.9 * samples.bytes > 0.9 * (512 << 20)
+C1_ON_JDK8 = [8, "-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-Xmn64m", PACED]
+
+
+def test_code_that_refills_its_own_tlabs_has_types_and_stacks():
+    job = "mix interleaved 1024 small:32:16 bytes:512:1"
+    truth, samples = Sites(*C1_ON_JDK8).profile({"c1": job})["c1"]
+    # What a thread does between its last poll and its end stays unknown.
+    known = Samples(sample for sample in samples if sample.type)
+    assert known.bytes > 0.75 * (1024 << 20)
+    assert_shares({"c1": (truth, known)})
+
+
+def test_bytes_that_bypass_the_tlab_unseen_are_not_given_to_what_is_in_it():
+    target = Sites(*C1_ON_JDK8, *TLABS["fixed"])
+    job = "mix interleaved 1024 small:32:64 bytes:262144:1"
+    truth, samples = target.profile({"c1": job})["c1"]
+    assert samples.of_type("Sites$Small").bytes < truth[0]["bytes"] + 0.02 * samples.bytes
+    assert samples.within(NO_STACK).bytes > 0.5 * samples.bytes > 0.5 * (1000 << 20)
     assert any("JDK 8" in note for note in target.whole.comments)
+
+
+def test_a_flood_of_objects_outside_tlabs_comes_under_the_budget():
+    target = Sites("system", "-Xmx256m", *TLABS["fixed"])
+    assert_shares(target.profile({"flood": "mix phased 8192 small:32:128 bytes:4096:1"}, False))
+    assert any("sampled within the budget" in note for note in target.whole.comments)

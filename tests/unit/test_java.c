@@ -88,6 +88,7 @@ static void no_byte_is_lost_or_doubled(G_GNUC_UNUSED void **state)
 	for (int run = 0; run < 500; run++) {
 		struct profile *profile = profile_new(false);
 		struct mix *mix = mix_new();
+		uint64_t time_ns = 0;
 		double total = 0;
 
 		for (int events = g_rand_int_range(dice, 1, 40); events--;) {
@@ -100,6 +101,8 @@ static void no_byte_is_lost_or_doubled(G_GNUC_UNUSED void **state)
 				.silent_bytes = (bits >> 6 & 1) * 512UL,
 				.repeats = bits >> 7 & 1,
 				.odds_log2 = bits >> 8 & 3,
+				.may_yield = bits >> 22 & 1,
+				.header.time_ns = time_ns += (bits >> 23 & 3) * NS_PER_SEC,
 			};
 			struct span_part parts[] = {{types[bits >> 10 & 3], 4, 64, 1024},
 						    {bits >> 12 & 1 ? type : NULL, 5, 2, 64}};
@@ -143,6 +146,67 @@ static void an_unwalked_span_is_like_the_others(G_GNUC_UNUSED void **state)
 {
 	assert_float_equal(bytes_of_unwalked_type(true), 16 + 1600, 0.01);
 	assert_float_equal(bytes_of_unwalked_type(false), 16, 0.01);
+}
+
+static void silent_bytes_go_to_the_window_before_them(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		uint64_t time_ms, silent_bytes;
+		unsigned type;
+	} events[] = {{1, 0, 0}, {2, 0, 1}, {300, 1000, 1}, {600, 3000, 2}, {9000, 7000, 2}};
+	struct profile *profile = profile_new(false);
+	struct mix *mix = mix_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(events); i++) {
+		struct ht_jvm_record record = {.header.time_ns = events[i].time_ms * NS_PER_MS,
+					       .size = 16,
+					       .silent_bytes = events[i].silent_bytes,
+					       .may_yield = true};
+
+		mix_add_event(mix, &record, types[events[i].type]);
+		mix_add_stack(mix, &record, types[events[i].type], NULL);
+	}
+	assert_float_equal(mix_finish(mix, profile, 1), 7000, 0.01);
+	assert_float_equal(bytes_of(profile, types[0]), 16 + 500, 0.01);
+	assert_float_equal(bytes_of(profile, types[1]), 32 + 500 + 3000, 0.01);
+	assert_float_equal(bytes_of(profile, types[2]), 32, 0.01);
+	profile_free(profile);
+}
+
+static uint64_t guarded_word;
+static unsigned loads;
+
+static void *load_guarded(struct jvm *jvm, uint64_t address)
+{
+	struct jvm_entry *entry = g_new0(struct jvm_entry, 1);
+
+	jvm_guard(jvm, entry, address);
+	loads++;
+	return entry;
+}
+
+static void an_entry_is_checked_when_something_may_have_been_freed(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		uint64_t word;
+		uint32_t frees;
+		bool counts_all_frees;
+		unsigned loads;
+	} steps[] = {{1, 0, true, 1}, {1, 1, true, 1},	{2, 1, true, 1},
+		     {2, 2, true, 2}, {3, 2, false, 3}, {3, 2, false, 3}};
+	struct jvm jvm;
+
+	jvm_init(&jvm, getpid(), &(struct jvm_layout){0}, NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+		guarded_word = steps[i].word;
+		jvm.record_ns = clock_ns(CLOCK_MONOTONIC);
+		jvm.record_frees.all = steps[i].frees;
+		jvm.counts_all_frees = steps[i].counts_all_frees;
+		assert_non_null(
+			jvm_look_up(&jvm, JVM_METHODS, (uintptr_t)&guarded_word, load_guarded));
+		assert_int_equal(loads, steps[i].loads);
+	}
+	jvm_clear(&jvm);
 }
 
 #define WORDS 1024
@@ -200,6 +264,7 @@ static void garbage_gives_bounded_answers(G_GNUC_UNUSED void **state)
 			.span_start = (uintptr_t)memory,
 			.span_bytes = garbage(dice, memory),
 			.in_java = g_rand_boolean(dice),
+			.may_miss_events = g_rand_boolean(dice),
 		};
 		record->copied = MIN(record->span_bytes, WORDS * sizeof(uint64_t));
 		jvm_init(&jvm, getpid(), &layout, profile);
@@ -253,6 +318,8 @@ int main(void)
 		cmocka_unit_test(size_classes_double),
 		cmocka_unit_test(no_byte_is_lost_or_doubled),
 		cmocka_unit_test(an_unwalked_span_is_like_the_others),
+		cmocka_unit_test(silent_bytes_go_to_the_window_before_them),
+		cmocka_unit_test(an_entry_is_checked_when_something_may_have_been_freed),
 		cmocka_unit_test(the_slow_path_is_found_in_any_order_of_blocks),
 		cmocka_unit_test(garbage_gives_bounded_answers),
 	};

@@ -2,8 +2,6 @@
 /* What a return address in compiled code stands for: a frame's size, and its inlined methods. */
 #include "profile/hotspot/jvm.h"
 
-#include "process/memory.h"
-
 #include <string.h>
 
 /* From HotSpot's heap.cpp. */
@@ -39,7 +37,7 @@ static uint64_t find_blob(const struct jvm *jvm, uint64_t pc)
 	for (unsigned hops = 0; hops < MAX_SEGMENT_HOPS; hops++) {
 		uint8_t back;
 
-		if (!memory_read(jvm->pid, heap->segment_map + segment, &back, sizeof(back)) ||
+		if (!jvm_read(jvm, heap->segment_map + segment, &back, sizeof(back)) ||
 		    back == FREE_SEGMENT || back > segment)
 			break;
 		if (!back)
@@ -112,15 +110,14 @@ static bool read_scopes(struct jvm *jvm, uint64_t pc, struct jvm_call_site *site
 	site->has_scope = scope != 0;
 	while (scope && site->depth < MAX_INLINED) {
 		uint8_t head[SCOPE_HEAD_BYTES];
-		size_t size = memory_read_some(jvm->pid, info.scopes + scope, head, sizeof(head));
+		size_t size = jvm_read(jvm, info.scopes + scope, head, sizeof(head));
 		struct jvm_stream stream = {head, head + size, false};
 		uint64_t method;
 		int64_t index;
 
 		scope = jvm_stream_number(&stream, version);
-		method = memory_read_word(
-			jvm->pid,
-			info.metadata + (jvm_stream_number(&stream, version) - 1) * sizeof(void *));
+		method = jvm_word(jvm, info.metadata + (jvm_stream_number(&stream, version) - 1) *
+							       sizeof(void *));
 		index = (int64_t)jvm_stream_number(&stream, version) - 1;
 		site->frames[site->depth] = jvm_method_frame(jvm, method, MAX(index, 0));
 		if (stream.failed || !site->frames[site->depth++])
@@ -141,13 +138,19 @@ static bool read_nmethod(struct jvm *jvm, uint64_t pc, struct jvm_call_site *sit
 	return site->frames[0];
 }
 
+static bool is_nmethod(const struct jvm *jvm, uint64_t blob)
+{
+	char name[MAX_BLOB_NAME + 1] = "";
+
+	jvm_read(jvm, jvm_pointer(jvm, blob, JVM_BLOB_NAME), name, MAX_BLOB_NAME);
+	return !strcmp(name, "nmethod") || !strcmp(name, "native nmethod");
+}
+
 static void *load_call_site(struct jvm *jvm, uint64_t pc)
 {
 	uint64_t blob = find_blob(jvm, pc);
 	uint32_t frame_words = int_field(jvm, blob, JVM_BLOB_FRAME_WORDS);
 	g_autofree struct jvm_call_site *site = NULL;
-	g_autofree char *name =
-		memory_read_string(jvm->pid, jvm_pointer(jvm, blob, JVM_BLOB_NAME), MAX_BLOB_NAME);
 
 	if (!blob || !frame_words || frame_words > MAX_FRAME_WORDS)
 		return NULL;
@@ -157,8 +160,7 @@ static void *load_call_site(struct jvm *jvm, uint64_t pc)
 	jvm_guard(jvm, &site->entry, blob + jvm->layout.at[JVM_BLOB_NAME]);
 	/* A freed blob keeps its header until something overwrites it, but soon loses its code. */
 	jvm_guard(jvm, &site->entry, pc);
-	if ((!g_strcmp0(name, "nmethod") || !g_strcmp0(name, "native nmethod")) &&
-	    !read_nmethod(jvm, pc, site))
+	if (is_nmethod(jvm, blob) && !read_nmethod(jvm, pc, site))
 		return NULL;
 	return g_memdup2(site, sizeof(*site) + site->depth * sizeof(void *));
 }

@@ -2,12 +2,16 @@
 /* The names of classes, as Java spells them. */
 #include "profile/hotspot/jvm.h"
 
-#include "process/memory.h"
-
 #include <string.h>
 
 #define MAX_SYMBOL_BYTES 1024
 #define SURROGATE_BYTES 3L
+
+/* From HotSpot's klass.hpp. A layout helper is an instance's size, or negative for an array. */
+#define LAYOUT_SLOW_PATH_BIT 1
+#define LAYOUT_HEADER_SHIFT 16
+#define LAYOUT_HEADER_MASK 0xff
+#define LAYOUT_ELEMENT_LOG2_MASK 3
 
 static const char *const primitives[] = {
 	['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
@@ -48,7 +52,7 @@ char *jvm_symbol(const struct jvm *jvm, uint64_t symbol)
 
 	length = MIN(length, MAX_SYMBOL_BYTES);
 	text = g_malloc0(length + 1);
-	if (!memory_read(jvm->pid, symbol + jvm->layout.at[JVM_SYMBOL_BODY], text, length) ||
+	if (jvm_read(jvm, symbol + jvm->layout.at[JVM_SYMBOL_BODY], text, length) != length ||
 	    !*text)
 		return NULL;
 	return from_modified_utf8(text);
@@ -73,6 +77,21 @@ char *jvm_spell_type(const char *internal)
 	return g_string_free(name, FALSE);
 }
 
+static struct jvm_shape read_shape(const struct jvm *jvm, uint64_t klass, const char *name)
+{
+	uint32_t helper = jvm_field(jvm, klass, JVM_KLASS_LAYOUT, sizeof(helper));
+
+	if ((int32_t)helper < 0)
+		return (struct jvm_shape){helper >> LAYOUT_HEADER_SHIFT & LAYOUT_HEADER_MASK,
+					  1 << (helper & LAYOUT_ELEMENT_LOG2_MASK),
+					  jvm->layout.header_bytes};
+	/* Each of these has room for its class's static fields, and holds its own size in words. */
+	if (!strcmp(name, "java.lang.Class"))
+		return (struct jvm_shape){0, sizeof(uint64_t),
+					  jvm_field(jvm, 0, JVM_MIRROR_SIZE_OFFSET, 1)};
+	return (struct jvm_shape){.fixed_bytes = helper & ~LAYOUT_SLOW_PATH_BIT};
+}
+
 static void *load_class(struct jvm *jvm, uint64_t klass)
 {
 	uint64_t symbol = jvm_pointer(jvm, klass, JVM_KLASS_NAME);
@@ -85,10 +104,7 @@ static void *load_class(struct jvm *jvm, uint64_t klass)
 	name = jvm_spell_type(internal);
 	class = g_new0(struct jvm_class, 1);
 	class->name = profile_text(jvm->profile, name);
-	class->shape.layout_helper =
-		(int32_t)jvm_field(jvm, klass, JVM_KLASS_LAYOUT, sizeof(int32_t));
-	if (!strcmp(name, "java.lang.Class"))
-		class->shape.size_offset = jvm_field(jvm, 0, JVM_MIRROR_SIZE_OFFSET, 1);
+	class->shape = read_shape(jvm, klass, name);
 	jvm_guard(jvm, &class->entry, klass + jvm->layout.at[JVM_KLASS_NAME]);
 	/* A Symbol's first word holds a hash of it. */
 	jvm_guard(jvm, &class->entry, symbol);

@@ -3,7 +3,12 @@
 
 #include "process/memory.h"
 
+#include <string.h>
+
 #define MAX_ENTRIES (1 << 17)
+/* A system call costs as much as copying this, and the next field that is wanted lies close by. */
+#define BLOCK_BYTES 1024
+#define BLOCKS 128
 
 /* From HotSpot's unsigned5.hpp: a byte below 192 is a number's last. */
 #define UNSIGNED5_LOW_CODES 192
@@ -11,22 +16,73 @@
 #define UNSIGNED5_MAX_BYTES 5
 #define FIRST_VERSION_WITHOUT_ZERO_BYTES 20
 
+struct jvm_block {
+	uint64_t address;
+	uint64_t read_ns;
+	uint8_t bytes[BLOCK_BYTES];
+};
+
 void jvm_init(struct jvm *jvm, pid_t pid, const struct jvm_layout *layout, struct profile *profile)
 {
 	*jvm = (struct jvm){.pid = pid, .layout = *layout, .profile = profile};
+	jvm->blocks = g_new0(struct jvm_block, BLOCKS);
 	for (int i = 0; i < JVM_CACHES; i++)
-		jvm->caches[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+		jvm->caches[i] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
 void jvm_clear(struct jvm *jvm)
 {
 	for (int i = 0; i < JVM_CACHES; i++)
 		g_hash_table_unref(jvm->caches[i]);
+	g_free(jvm->blocks);
+}
+
+static const struct jvm_block *block_at(const struct jvm *jvm, uint64_t address)
+{
+	struct jvm_block *block = &jvm->blocks[address / BLOCK_BYTES % BLOCKS];
+
+	if (block->address == address && block->read_ns > jvm->record_ns)
+		return block;
+	block->address = address;
+	block->read_ns = clock_ns(CLOCK_MONOTONIC);
+	if (memory_read(jvm->pid, address, block->bytes, BLOCK_BYTES))
+		return block;
+	block->read_ns = 0;
+	return NULL;
+}
+
+size_t jvm_read(const struct jvm *jvm, uint64_t address, void *buffer, size_t size)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		size_t offset = (address + done) % BLOCK_BYTES;
+		size_t piece = MIN(size - done, BLOCK_BYTES - offset);
+		const struct jvm_block *block = block_at(jvm, address + done - offset);
+
+		if (!block)
+			break;
+		memcpy((uint8_t *)buffer + done, block->bytes + offset, piece);
+		done += piece;
+	}
+	return done;
+}
+
+static uint64_t number_at(const struct jvm *jvm, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	return jvm_read(jvm, address, &number, size) == size ? number : 0;
+}
+
+uint64_t jvm_word(const struct jvm *jvm, uint64_t address)
+{
+	return number_at(jvm, address, sizeof(uint64_t));
 }
 
 uint64_t jvm_field(const struct jvm *jvm, uint64_t base, enum jvm_field field, size_t size)
 {
-	return jvm_read_number(jvm->pid, base + jvm->layout.at[field], size);
+	return number_at(jvm, base + jvm->layout.at[field], size);
 }
 
 uint64_t jvm_pointer(const struct jvm *jvm, uint64_t base, enum jvm_field field)
@@ -38,19 +94,19 @@ void jvm_guard(const struct jvm *jvm, struct jvm_entry *entry, uint64_t address)
 {
 	g_assert(entry->guard_count < JVM_GUARDS);
 	entry->guards[entry->guard_count].address = address;
-	entry->guards[entry->guard_count++].value = memory_read_word(jvm->pid, address);
+	entry->guards[entry->guard_count++].value = jvm_word(jvm, address);
 }
 
 /* Once the process is gone, what was known of it still serves for its last records. */
 static bool still_holds(const struct jvm *jvm, struct jvm_entry *entry)
 {
-	if (entry->checked_ns > jvm->record_ns)
+	if (jvm->counts_all_frees && entry->checked_frees == jvm->record_frees.all)
 		return true;
-	entry->checked_ns = clock_ns(CLOCK_MONOTONIC);
+	entry->checked_frees = jvm->record_frees.all;
 	for (unsigned i = 0; i < entry->guard_count; i++) {
 		uint64_t value;
 
-		if (!memory_read(jvm->pid, entry->guards[i].address, &value, sizeof(value)))
+		if (jvm_read(jvm, entry->guards[i].address, &value, sizeof(value)) != sizeof(value))
 			return errno == ESRCH;
 		if (value != entry->guards[i].value)
 			return false;
@@ -61,11 +117,11 @@ static bool still_holds(const struct jvm *jvm, struct jvm_entry *entry)
 const void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load)
 {
 	GHashTable *entries = jvm->caches[cache];
-	struct jvm_entry *entry = g_hash_table_lookup(entries, &address);
+	struct jvm_entry *entry = g_hash_table_lookup(entries, GSIZE_TO_POINTER(address));
 
 	if (entry && still_holds(jvm, entry))
 		return entry;
-	g_hash_table_remove(entries, &address);
+	g_hash_table_remove(entries, GSIZE_TO_POINTER(address));
 	if (g_hash_table_size(entries) >= MAX_ENTRIES)
 		g_hash_table_remove_all(entries);
 	entry = load(jvm, address);
@@ -73,9 +129,8 @@ const void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address,
 	if (entry && jvm->unloaded_since && jvm->unloaded_since(jvm))
 		g_clear_pointer(&entry, g_free);
 	if (entry) {
-		entry->address = address;
-		entry->checked_ns = clock_ns(CLOCK_MONOTONIC);
-		g_hash_table_add(entries, entry);
+		entry->checked_frees = jvm->record_frees.all;
+		g_hash_table_insert(entries, GSIZE_TO_POINTER(address), entry);
 	}
 	return entry;
 }

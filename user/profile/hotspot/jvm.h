@@ -18,22 +18,24 @@ struct jvm {
 	pid_t pid;
 	struct jvm_layout layout;
 	struct profile *profile; /* owns names and frames */
-	uint64_t record_ns;	 /* when the record that is being decoded was made */
+	/* When the record that is being decoded was made, and what the JVM had freed by then. */
+	uint64_t record_ns;
+	struct ht_jvm_frees record_frees;
+	bool counts_all_frees;
 	/* Whether classes have been unloaded since then. NULL if none can have been. */
 	bool (*unloaded_since)(const struct jvm *jvm);
-	uint32_t record_unloads;
 	uint64_t interpreter;
 	uint64_t interpreter_size;
 	GHashTable *caches[JVM_CACHES];
+	struct jvm_block *blocks;
 };
 
 /*
  * The start of each cache entry. The JVM reuses the addresses of unloaded classes and discarded
- * code, so an entry names some words that would then change.
+ * code, so an entry names some words that would then change, to be checked after each such free.
  */
 struct jvm_entry {
-	uint64_t address;
-	uint64_t checked_ns;
+	uint32_t checked_frees;
 	unsigned guard_count;
 	struct {
 		uint64_t address;
@@ -46,6 +48,10 @@ struct jvm_entry {
 void jvm_init(struct jvm *jvm, pid_t pid, const struct jvm_layout *layout, struct profile *profile);
 void jvm_clear(struct jvm *jvm);
 
+/* As memory_read_some(). It gives the memory as it was at some time since the record was made. */
+size_t jvm_read(const struct jvm *jvm, uint64_t address, void *buffer, size_t size);
+/* 0 if it cannot be read. */
+uint64_t jvm_word(const struct jvm *jvm, uint64_t address);
 /* A field of `size` bytes in the structure at `base`, or 0 if it cannot be read. */
 uint64_t jvm_field(const struct jvm *jvm, uint64_t base, enum jvm_field field, size_t size);
 uint64_t jvm_pointer(const struct jvm *jvm, uint64_t base, enum jvm_field field);
@@ -68,11 +74,11 @@ uint32_t jvm_stream_number(struct jvm_stream *stream, unsigned version);
 
 /* ---- classes.c ---- */
 
-/* What tells the size of an object. */
+/* An object takes fixed_bytes, and element_bytes times the 32-bit count that it holds. */
 struct jvm_shape {
-	int32_t layout_helper;
-	uint8_t size_offset; /* not 0 for java.lang.Class, whose instances hold their size in words
-			      */
+	uint32_t fixed_bytes;
+	uint8_t element_bytes;
+	uint8_t count_offset;
 };
 
 struct jvm_class {
@@ -99,6 +105,10 @@ struct span_part {
 
 /* What a span, or its start, holds, as struct span_part, or NULL if it is not a row of objects. */
 GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record);
+
+/* The same for the objects that start within `reach` of a part of a TLAB, up to any filler. */
+GArray *jvm_walk_tlab(struct jvm *jvm, uint64_t start, uint64_t bytes, uint64_t reach,
+		      uint32_t collections);
 
 /* The class of the object that a glimpse shows the start of, if it has this `size`, or NULL. */
 const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size);

@@ -15,7 +15,7 @@ struct stratum {
 enum claim {
 	CLAIM_EVENTS,	/* on the kind's bytes in events */
 	CLAIM_SPANS,	/* on those in spans */
-	CLAIM_GLIMPSES, /* on those too, if the kind has no stack from an event */
+	CLAIM_GLIMPSES, /* on those in refills; and on the others if no event has a stack */
 	CLAIM_SILENT,	/* on the thread's silent bytes */
 	CLAIMS,
 };
@@ -32,9 +32,25 @@ struct kind {
 	unsigned size_class;
 	struct weights in_events;
 	struct weights in_spans;
-	struct stratum strata[2]; /* by whether the event repeats the one before */
-	double claims[CLAIMS];	  /* of all its sites */
-	GHashTable *sites;	  /* by stack */
+	struct weights in_refills; /* TLABs that had no event */
+	struct stratum strata[2];  /* by whether the event repeats the one before */
+	double claims[CLAIMS];	   /* of all its sites */
+	GHashTable *sites;	   /* by stack */
+};
+
+/* A stack of an event outside a TLAB. */
+struct witness {
+	struct kind *kind;
+	struct site *site;
+	struct weights weights;
+};
+
+/* Where such events are seen only in windows, each window's stand for the silent bytes after it. */
+struct window {
+	GArray *witnesses;
+	double witnessed_bytes;
+	double silent_bytes;
+	uint64_t start_ns;
 };
 
 struct thread_mix {
@@ -42,6 +58,9 @@ struct thread_mix {
 	struct stratum all_spans;
 	double silent_bytes;
 	double silent_claims;
+	double refill_bytes; /* of the silent ones, and of those after the last event */
+	struct window window;
+	double unwitnessed_bytes; /* silent too, but long after any window */
 };
 
 struct mix {
@@ -49,5 +68,7 @@ struct mix {
 	size_t cells;
 };
 
+/* Turns the window's witnesses into claims, and empties it. */
+void mix_close_window(struct thread_mix *thread);
 /* Shares the spans so far among the kinds, and forgets their walks. */
 void mix_settle(struct mix *mix);

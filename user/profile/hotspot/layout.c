@@ -34,6 +34,10 @@ static const struct {
 	{JVM_TLAB_START, "ThreadLocalAllocBuffer", "_start"},
 	{JVM_TLAB_TOP, "ThreadLocalAllocBuffer", "_top"},
 	{JVM_TLAB_END, "ThreadLocalAllocBuffer", "_end"},
+	{JVM_TLAB_REFILLS, "ThreadLocalAllocBuffer", "_number_of_refills"},
+	{JVM_TLAB_BYPASSES, "ThreadLocalAllocBuffer", "_slow_allocations"},
+	{JVM_TLAB_WASTE, "ThreadLocalAllocBuffer", "_fast_refill_waste"},
+	{JVM_TLAB_WORDS, "ThreadLocalAllocBuffer", "_desired_size"},
 	{JVM_STACK_BASE, "JavaThread", "_stack_base"},
 	{JVM_THREAD_ANCHOR, "JavaThread", "_anchor"},
 	{JVM_WRAPPER_ANCHOR, "JavaCallWrapper", "_anchor"},
@@ -217,6 +221,7 @@ static struct ht_jvm_layout describe_for_bpf(const struct instance *instance, co
 		.last_fp = at[JVM_THREAD_ANCHOR] + at[JVM_ANCHOR_FP],
 		.last_pc = at[JVM_THREAD_ANCHOR] + at[JVM_ANCHOR_PC],
 		.stack_base = at[JVM_STACK_BASE],
+		.blob_frame_words = at[JVM_BLOB_FRAME_WORDS],
 	};
 }
 
@@ -242,6 +247,10 @@ int jvm_read_layout(const struct instance *instance, const struct jvm_tables *ta
 	if (layout->alignment < sizeof(uint64_t) || layout->alignment > MAX_ALIGNMENT ||
 	    layout->alignment & (layout->alignment - 1))
 		return -ENOTSUP;
+	layout->header_bytes = JVM_MARK_BYTES;
+	if (!layout->compact_headers)
+		layout->header_bytes +=
+			layout->compressed_classes ? sizeof(uint32_t) : sizeof(uint64_t);
 	read_code_heaps(pid, layout);
 	/* JDK 8, the last with a single code heap, gives HotSpot's own version here: 25. */
 	layout->version = layout->has[JVM_ONLY_CODE_HEAP]

@@ -6,6 +6,7 @@
 #include "runtime/hotspot/vmstructs.h"
 
 #define JVM_MAX_CODE_HEAPS 8
+#define JVM_MARK_BYTES 8 /* the first word of each object */
 
 /* Offsets of fields, addresses of static ones, and sizes of types. layout.c has their names. */
 enum jvm_field {
@@ -70,6 +71,10 @@ enum jvm_field {
 	/* From here on, versions have some and lack others. */
 	JVM_OPTIONAL,
 	JVM_ONLY_CODE_HEAP = JVM_OPTIONAL,
+	JVM_TLAB_REFILLS,
+	JVM_TLAB_WORDS,
+	JVM_TLAB_BYPASSES,
+	JVM_TLAB_WASTE,
 	JVM_CODE_HEAPS,
 	JVM_ARRAY_LENGTH,
 	JVM_ARRAY_DATA,
@@ -106,6 +111,7 @@ struct jvm_layout {
 	bool uses_g1;
 	bool compressed_classes;
 	bool compact_headers;
+	uint8_t header_bytes; /* an array's length comes next */
 	uint32_t alignment;
 	uint64_t klass_base;
 	unsigned klass_shift;

@@ -2,8 +2,6 @@
 /* The names and line numbers of methods. */
 #include "profile/hotspot/jvm.h"
 
-#include "process/memory.h"
-
 /* From HotSpot's constMethod.hpp and method.hpp. The line table follows the bytecodes. */
 #define HAS_LINE_TABLE 1
 #define LINE_DELTA_BITS 3
@@ -56,7 +54,7 @@ static char *pool_symbol(const struct jvm *jvm, uint64_t pool, uint64_t index)
 	uint64_t slot = pool + jvm->layout.at[JVM_POOL_SIZE] + index * sizeof(void *);
 
 	/* Older versions keep a flag in the lowest bit. */
-	return index ? jvm_symbol(jvm, memory_read_word(jvm->pid, slot) & ~1ULL) : NULL;
+	return index ? jvm_symbol(jvm, jvm_word(jvm, slot) & ~1ULL) : NULL;
 }
 
 static char *source_file(const struct jvm *jvm, uint64_t pool, uint64_t holder)
@@ -78,8 +76,8 @@ static struct method *new_with_lines(const struct jvm *jvm, uint64_t const_metho
 	struct jvm_stream table = {method->line_table, method->line_table, false};
 
 	if (jvm_field(jvm, const_method, JVM_METHOD_FLAGS, 1) & HAS_LINE_TABLE)
-		table.end += memory_read_some(jvm->pid, code + code_size, method->line_table,
-					      MAX_LINE_TABLE_BYTES);
+		table.end +=
+			jvm_read(jvm, code + code_size, method->line_table, MAX_LINE_TABLE_BYTES);
 	find_line(&table, jvm->layout.version, -1);
 	method->code = code;
 	method->code_size = code_size;

@@ -7,6 +7,9 @@
 #define MAX_CELLS (1 << 19)
 /* The share of a span from which a kind is worth a watchpoint. */
 #define NOTABLE_SHARE 0.005
+/* Longer than a window, and shorter than the time between two. */
+#define WINDOW_NS (30 * NS_PER_MS)
+#define WITNESS_FOR_NS (5 * NS_PER_SEC)
 
 static guint kind_hash(const void *key)
 {
@@ -76,7 +79,13 @@ void mix_add_event(struct mix *mix, const struct ht_jvm_record *record, const ch
 	kind->in_events.bytes += (double)record->size;
 	stratum->bytes += (double)record->span_bytes;
 	stratum->own_objects += (double)record->span_bytes / (double)record->size;
+	if (thread->window.witnesses &&
+	    record->header.time_ns > thread->window.start_ns + WITNESS_FOR_NS) {
+		thread->unwitnessed_bytes += (double)record->silent_bytes;
+		return;
+	}
 	thread->silent_bytes += (double)record->silent_bytes;
+	thread->window.silent_bytes += (double)record->silent_bytes;
 }
 
 static void claim(struct kind *kind, struct site *site, enum claim what, double bytes)
@@ -85,16 +94,59 @@ static void claim(struct kind *kind, struct site *site, enum claim what, double 
 	kind->claims[what] += bytes;
 }
 
+static void claim_silent(struct thread_mix *thread, struct kind *kind, struct site *site,
+			 struct weights weights)
+{
+	claim(kind, site, CLAIM_SILENT, weights.bytes);
+	site->silent_objects += weights.objects;
+	thread->silent_claims += weights.bytes;
+}
+
+void mix_close_window(struct thread_mix *thread)
+{
+	struct window *window = &thread->window;
+
+	if (!window->witnesses)
+		return;
+	array_for_each(const struct witness, witness, window->witnesses) {
+		double factor = window->silent_bytes / window->witnessed_bytes;
+
+		claim_silent(thread, witness->kind, witness->site,
+			     (struct weights){.objects = witness->weights.objects * factor,
+					      .bytes = witness->weights.bytes * factor});
+	}
+	g_array_unref(window->witnesses);
+	*window = (struct window){0};
+}
+
+static void add_witness(struct thread_mix *thread, struct witness witness, uint64_t time_ns)
+{
+	struct window *window = &thread->window;
+
+	if (time_ns > window->start_ns + WINDOW_NS)
+		mix_close_window(thread);
+	if (!window->witnesses) {
+		window->witnesses = g_array_new(FALSE, FALSE, sizeof(witness));
+		window->start_ns = time_ns;
+	}
+	g_array_append_val(window->witnesses, witness);
+	window->witnessed_bytes += witness.weights.bytes;
+}
+
 void mix_add_stack(struct mix *mix, const struct ht_jvm_record *record, const char *type,
 		   const struct stack *stack)
 {
-	struct kind *kind =
-		kind_of(thread_of(mix, record->header.tid), type, ht_size_class(record->size));
+	struct thread_mix *thread = thread_of(mix, record->header.tid);
+	struct kind *kind = kind_of(thread, type, ht_size_class(record->size));
 	struct site *site = member(&kind->sites, stack, sizeof(*site));
+	double odds = ldexp(1, record->odds_log2);
+	struct weights weights = {.objects = odds, .bytes = odds * (double)record->size};
 
 	site->samples++;
-	claim(kind, site, CLAIM_EVENTS, ldexp((double)record->size, record->odds_log2));
-	claim(kind, site, CLAIM_SPANS, ldexp((double)record->span_bytes, record->odds_log2));
+	claim(kind, site, CLAIM_EVENTS, weights.bytes);
+	claim(kind, site, CLAIM_SPANS, odds * (double)record->span_bytes);
+	if (record->may_yield)
+		add_witness(thread, (struct witness){kind, site, weights}, record->header.time_ns);
 }
 
 void mix_add_glimpse(struct mix *mix, const struct glimpse *glimpse)
@@ -105,11 +157,14 @@ void mix_add_glimpse(struct mix *mix, const struct glimpse *glimpse)
 
 	site->samples++;
 	claim(kind, site, CLAIM_GLIMPSES, (double)glimpse->size);
-	if (!glimpse->silent)
-		return;
-	claim(kind, site, CLAIM_SILENT, (double)glimpse->size);
-	site->silent_objects++;
-	thread->silent_claims += (double)glimpse->size;
+	if (glimpse->silent)
+		claim_silent(thread, kind, site,
+			     (struct weights){.objects = 1, .bytes = (double)glimpse->size});
+}
+
+bool mix_explains_silence(struct mix *mix, uint32_t tid)
+{
+	return thread_of(mix, tid)->silent_claims > 0;
 }
 
 static void add_cell(struct mix *mix, struct stratum *stratum, const struct kind *kind,
@@ -154,4 +209,22 @@ bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const 
 			lacking += (double)part->bytes;
 	}
 	return lacking > NOTABLE_SHARE * (double)record->span_bytes;
+}
+
+double mix_add_refills(struct mix *mix, uint32_t tid, const GArray *parts, double bytes)
+{
+	struct thread_mix *thread = thread_of(mix, tid);
+	double walked = 0, unseen = 0;
+
+	array_for_each(const struct span_part, part, parts)
+		walked += (double)part->bytes;
+	array_for_each(const struct span_part, part, parts) {
+		struct kind *kind = kind_of(thread, part->type, part->size_class);
+
+		kind->in_refills.objects += (double)part->objects * bytes / walked;
+		kind->in_refills.bytes += (double)part->bytes * bytes / walked;
+		unseen += kind->claims[CLAIM_GLIMPSES] > 0 ? 0 : (double)part->bytes;
+	}
+	thread->refill_bytes += bytes;
+	return unseen / walked;
 }

@@ -23,6 +23,12 @@ void mix_add_span(struct mix *mix, const struct ht_jvm_record *record, const cha
 /* Whether a good part of this span is of a kind for which no event of its thread gave a stack. */
 bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const GArray *parts);
 
+/*
+ * So many silent bytes went into TLABs, and are like `parts`. Returns the share of them whose kinds
+ * have had no glimpse.
+ */
+double mix_add_refills(struct mix *mix, uint32_t tid, const GArray *parts, double bytes);
+
 struct glimpse {
 	uint32_t tid;
 	const char *type;
@@ -32,6 +38,8 @@ struct glimpse {
 };
 
 void mix_add_glimpse(struct mix *mix, const struct glimpse *glimpse);
+/* Whether the thread has had a `silent` glimpse. */
+bool mix_explains_silence(struct mix *mix, uint32_t tid);
 
 /* Adds the estimates to `profile`, frees the mix, and returns the silent bytes left unexplained. */
 double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id);

@@ -2,43 +2,13 @@
 /* Java allocations by class and stack, for JDK 8 to 25. docs/profiles-java.md has the method. */
 #include "profile/sampler.h"
 
-#include "profile/hotspot/mix.h"
-#include "profile/hotspot/watch.h"
+#include "profile/hotspot/follow.h"
+#include "profile/hotspot/sites.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
-extern const struct sampler hotspot_sampler;
-
-/* Functions of AllocTracer, which the JVM calls whether or not Flight Recorder is on. */
-static const struct event {
-	const char *label;
-	const char *prefixes[2]; /* since JDK 11, and in JDK 8 since it has Flight Recorder */
-	unsigned arguments[HT_JVM_ARGS];
-} events[] = {
-	{"AllocTracer::send_allocation_in_new_tlab",
-	 {"_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassP",
-	  "_ZN11AllocTracer33send_allocation_in_new_tlab_eventE11KlassHandleP"},
-	 {[HT_JVM_ARG_KLASS] = 1,
-	  [HT_JVM_ARG_OBJECT] = 2,
-	  [HT_JVM_ARG_TLAB_SIZE] = 3,
-	  [HT_JVM_ARG_SIZE] = 4,
-	  [HT_JVM_ARG_THREAD] = 5}},
-	{"AllocTracer::send_allocation_outside_tlab",
-	 {"_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassP",
-	  "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP"},
-	 {[HT_JVM_ARG_KLASS] = 1, [HT_JVM_ARG_SIZE] = 3, [HT_JVM_ARG_THREAD] = 4}},
-};
-
-/* Both run before a loader's classes are freed. A build may inline one: JDK 8 does the first. */
-static const char *const unloaders[] = {"_ZN15ClassLoaderData6unloadEv",
-					"_ZN15ClassLoaderDataD1Ev"};
-
-/* What binding found: a layout, or why there will be no samples. */
-struct binding {
-	struct jvm_layout layout;
-	const char *refusal;
-};
+#define BURST_HITS 16
 
 struct sampled_jvm {
 	const struct sampled_process *process;
@@ -47,91 +17,54 @@ struct sampled_jvm {
 	struct jvm jvm;
 	struct mix *mix;
 	struct watch watch;
+	struct follower *follower; /* NULL unless the JVM has silent code */
 	struct glimpse last_glimpse;
+	bool has_yielded;
 };
 
-static void add_site(struct plan *plan, const struct event *event, uint64_t address)
+static bool read_frees(const struct sampled_jvm *sampled, struct ht_jvm_frees *frees)
 {
-	struct ht_operand arguments[HT_JVM_ARGS] = {0};
+	struct ht_jvm now;
 
-	for (unsigned i = 0; i < HT_JVM_ARGS; i++) {
-		if (event->arguments[i])
-			arguments[i] = operand_argument(event->arguments[i]);
-	}
-	plan_add_entry_site(plan, HT_ROLE_PRIVATE, address, event->label, arguments, HT_JVM_ARGS)
-		->program = "sample_jvm_allocation";
-}
-
-static void plan_events(struct binary *binary, G_GNUC_UNUSED const struct plan_request *request,
-			GPtrArray *plans)
-{
-	const struct symbol *symbols[G_N_ELEMENTS(events)];
-	struct jvm_tables tables;
-	struct plan *plan;
-
-	if (!jvm_find_tables(binary, &tables))
-		return;
-	plan = plan_new(hotspot_sampler.adapter, binary, plans);
-	plan->facts = g_memdup2(&tables, sizeof(tables));
-	for (size_t i = 0; i < G_N_ELEMENTS(events); i++) {
-		symbols[i] = binary_symbol_with_prefix(binary, events[i].prefixes[0])
-				     ?: binary_symbol_with_prefix(binary, events[i].prefixes[1]);
-		if (!symbols[i])
-			return;
-	}
-	for (size_t i = 0; i < G_N_ELEMENTS(unloaders); i++) {
-		uint64_t address = binary_symbol_address(binary, unloaders[i]);
-
-		if (address)
-			plan_add_entry_site(plan, HT_ROLE_PRIVATE, address, "class unloading", NULL,
-					    0)
-				->program = "sample_jvm_unload";
-	}
-	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
-		add_site(plan, &events[i], symbols[i]->address);
-}
-
-static int bind_layout(struct instance *instance)
-{
-	g_autofree struct binding *binding = g_new0(struct binding, 1);
-	const char *missing = NULL;
-	int error = jvm_read_layout(instance, instance->plan->facts, &binding->layout, &missing);
-
-	if (error == -EAGAIN)
-		return error;
-	if (!instance->plan->sites->len)
-		binding->refusal =
-			"its libjvm.so has no symbol table, or is older than 8u262 or 11";
-	else if (error)
-		binding->refusal = plan_sentence("this build of HotSpot has no %s", missing);
-	else if (!binding->layout.uses_tlabs)
-		binding->refusal = "with -XX:-UseTLAB, each allocation would cost it a trap";
-	instance->declined = binding->refusal != NULL;
-	instance->state = g_steal_pointer(&binding);
-	return 0;
+	if (bpf_map_lookup_elem(sampled->map, &sampled->process->slot, &now))
+		return false;
+	*frees = now.frees;
+	return true;
 }
 
 static bool unloaded_since(const struct jvm *jvm)
 {
 	const struct sampled_jvm *sampled =
 		(const void *)((const char *)jvm - offsetof(struct sampled_jvm, jvm));
-	struct ht_jvm now;
+	struct ht_jvm_frees now;
 
-	return bpf_map_lookup_elem(sampled->map, &sampled->process->slot, &now) ||
-	       now.unloads != jvm->record_unloads;
+	return !read_frees(sampled, &now) || now.unloads != jvm->record_frees.unloads;
 }
 
 static void *attach(const struct sampled_process *process, const struct instance *instance)
 {
 	int map = bpf_object__find_map_fd_by_name(process->sampling->object, "sample_jvms");
-	const struct binding *binding = instance->state;
-	struct ht_jvm for_bpf = {.layout = binding->layout.for_bpf};
-	struct sampled_jvm *sampled = g_new(struct sampled_jvm, 1);
+	const struct jvm_binding *binding = instance->state;
+	bool has_silent_code = binding->layout.version == 8 && !binding->layout.uses_g1;
+	struct ht_jvm for_bpf = {
+		.layout = binding->layout.for_bpf,
+		.has_silent_code = has_silent_code,
+		/* Bytes between windows could not be told from those of silent code. */
+		.may_yield = !has_silent_code && !process->sampling->exact,
+	};
+	struct sampled_jvm *sampled;
 
+	/* The records of both plans go to the other one. */
+	if (instance->plan->yields)
+		return NULL;
+	sampled = g_new(struct sampled_jvm, 1);
 	*sampled = (struct sampled_jvm){process, binding->refusal, map, .mix = mix_new()};
 	jvm_init(&sampled->jvm, instance->pid, &binding->layout, process->sampling->profile);
+	sampled->jvm.counts_all_frees = binding->counts_all_frees;
 	sampled->jvm.unloaded_since = unloaded_since;
-	watch_init(&sampled->watch, process, &binding->layout.for_bpf);
+	watch_init(&sampled->watch, process);
+	if (has_silent_code)
+		sampled->follower = follower_new(&sampled->jvm, sampled->mix, &sampled->watch);
 	if (!sampled->refusal && bpf_map_update_elem(map, &process->slot, &for_bpf, BPF_ANY))
 		sampled->refusal = g_strerror(errno);
 	return sampled;
@@ -164,23 +97,24 @@ static void decode_span(struct sampled_jvm *sampled, const struct ht_jvm_record 
 		return;
 	mix_add_span(sampled->mix, record, type, parts);
 	if (mix_lacks_stack(sampled->mix, record, parts))
-		watch_tlab(&sampled->watch, record);
-}
-
-/* JDK 8's interpreter then puts instances straight into eden once a TLAB is full, with no event. */
-static bool interprets_into_eden(const struct jvm_layout *layout)
-{
-	return layout->version == 8 && !layout->uses_compiler && !layout->uses_g1;
+		watch_ask(&sampled->watch,
+			  (struct burst){(pid_t)record->header.tid,
+					 record->thread + sampled->jvm.layout.for_bpf.tlab_top,
+					 BURST_HITS, true});
 }
 
 static void decode_event(struct sampled_jvm *sampled, const struct ht_jvm_record *record,
 			 const char *type)
 {
-	mix_add_event(sampled->mix, record, type);
+	struct ht_jvm_record event = *record;
+
+	if (sampled->follower)
+		follower_note_event(sampled->follower, &event);
+	else
+		sampled->has_yielded |= event.may_miss_events;
+	mix_add_event(sampled->mix, &event, type);
 	if (record->copied)
 		mix_add_stack(sampled->mix, record, type, jvm_unwind(&sampled->jvm, record));
-	if (interprets_into_eden(&sampled->jvm.layout))
-		watch_eden(&sampled->watch, record);
 }
 
 static void decode(void *state, const struct ht_sample *header, size_t size)
@@ -189,12 +123,15 @@ static void decode(void *state, const struct ht_sample *header, size_t size)
 	struct sampled_jvm *sampled = state;
 	const struct jvm_class *class;
 
-	if (sampled->refusal || size < sizeof(*record) || record->copied > size - sizeof(*record) ||
-	    !record->size || record->size > HT_MAX_REQUEST ||
-	    (record->span_bytes | record->silent_bytes) > HT_MAX_REQUEST)
+	if (sampled->refusal || size < sizeof(*record))
+		return;
+	if (record->type == HT_JVM_START && sampled->follower)
+		follower_note_start(sampled->follower, record);
+	if (record->copied > size - sizeof(*record) || !record->size ||
+	    (record->size | record->span_bytes | record->silent_bytes) > HT_MAX_REQUEST)
 		return;
 	sampled->jvm.record_ns = header->time_ns;
-	sampled->jvm.record_unloads = record->unloads;
+	sampled->jvm.record_frees = record->frees;
 	if (record->type == HT_JVM_GLIMPSE) {
 		decode_glimpse(sampled, record);
 		return;
@@ -206,10 +143,14 @@ static void decode(void *state, const struct ht_sample *header, size_t size)
 		decode_event(sampled, record, class ? class->name : NULL);
 }
 
-static void poll_watch(void *state)
+static void poll_threads(void *state)
 {
 	struct sampled_jvm *sampled = state;
 
+	if (sampled->follower && read_frees(sampled, &sampled->jvm.record_frees)) {
+		sampled->jvm.record_ns = clock_ns(CLOCK_MONOTONIC);
+		follower_poll(sampled->follower);
+	}
 	watch_poll(&sampled->watch);
 }
 
@@ -226,33 +167,33 @@ static void finish(void *state)
 	else if (process->sampling->live)
 		profile_note(profile, "which Java objects are still allocated is unknown: --live "
 				      "covers native memory only");
-	if (unexplained >= 1 && sampled->jvm.layout.version == 8)
+	if (unexplained >= 1 && sampled->follower)
 		profile_note(profile,
-			     "some bytes of process %d have no stack: with the Serial and Parallel "
-			     "collectors, JDK 8 reports little of what it allocates before its "
-			     "optimizing compiler has run",
+			     "some bytes of process %d have no stack: except with G1, JDK 8 does "
+			     "not report all that it allocates outside optimized code",
 			     process->pid);
+	if (sampled->has_yielded)
+		profile_note(
+			profile,
+			"process %d allocated so many objects outside its TLABs that they were "
+			"then sampled within the budget: --exact sees each one",
+			process->pid);
 	if (sampled->watch.error)
 		profile_note(profile,
 			     "some Java types may lack a stack, as no watchpoint could be "
 			     "set: %s",
 			     g_strerror(-sampled->watch.error));
+	follower_free(sampled->follower);
 	watch_clear(&sampled->watch);
 	jvm_clear(&sampled->jvm);
 	g_free(sampled);
 }
 
-static const struct adapter adapter = {
-	.name = "hotspot samples",
-	.plan = plan_events,
-	.bind = bind_layout,
-};
-
 const struct sampler hotspot_sampler = {
-	.adapter = &adapter,
+	.adapter = &jvm_sites_adapter,
 	.kind = HT_SAMPLE_HOTSPOT,
 	.attach = attach,
-	.poll = poll_watch,
+	.poll = poll_threads,
 	.decode = decode,
 	.finish = finish,
 };

@@ -116,6 +116,7 @@ static void report_sites(const struct thread_mix *thread, const struct kind *kin
 	enum claim on_events = claim_or(kind, CLAIM_EVENTS, CLAIM_GLIMPSES);
 	enum claim on_spans =
 		claim_or(kind, CLAIM_SPANS, claim_or(kind, CLAIM_GLIMPSES, CLAIM_EVENTS));
+	enum claim on_refills = claim_or(kind, CLAIM_GLIMPSES, CLAIM_EVENTS);
 	const struct site *site;
 
 	for (GHashTableIter each = iterate(kind->sites); next(&each, &sample.stack, &site);) {
@@ -127,6 +128,8 @@ static void report_sites(const struct thread_mix *thread, const struct kind *kin
 			   site->claims[on_events] / kind->claims[on_events]);
 		add_scaled(&sample.weights, kind->in_spans,
 			   site->claims[on_spans] / kind->claims[on_spans]);
+		add_scaled(&sample.weights, kind->in_refills,
+			   site->claims[on_refills] / kind->claims[on_refills]);
 		if (silent.bytes > 0)
 			add_scaled(&sample.weights, silent,
 				   thread->silent_bytes / thread->silent_claims);
@@ -145,6 +148,7 @@ static void report_kind(const struct thread_mix *thread, const struct kind *kind
 	}
 	sample.weights = kind->in_events;
 	weights_add(&sample.weights, &kind->in_spans);
+	weights_add(&sample.weights, &kind->in_refills);
 	profile_add(profile, &sample, 0);
 }
 
@@ -159,9 +163,12 @@ double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id)
 		struct sample sample = {process_id, GPOINTER_TO_INT(tid), .heap = "hotspot"};
 		struct kind *kind;
 
+		mix_close_window(thread);
+		thread->silent_bytes = MAX(thread->silent_bytes - thread->refill_bytes, 0);
 		for (GHashTableIter kinds = iterate(thread->kinds); next(&kinds, &kind, NULL);)
 			report_kind(thread, kind, profile, sample);
-		sample.weights.bytes = thread->silent_claims > 0 ? 0 : thread->silent_bytes;
+		sample.weights.bytes = thread->unwitnessed_bytes +
+				       (thread->silent_claims > 0 ? 0 : thread->silent_bytes);
 		profile_add(profile, &sample, 0);
 		unexplained += sample.weights.bytes;
 		g_hash_table_unref(thread->kinds);

@@ -6,210 +6,186 @@
 
 #include <string.h>
 
-/* From HotSpot's markWord.hpp and klass.hpp. */
-#define MARK_BYTES 8
+/* From HotSpot's markWord.hpp. */
 #define COMPACT_KLASS_SHIFT 42
-#define LAYOUT_SLOW_PATH_BIT 1
-#define LAYOUT_HEADER_SHIFT 16
-#define LAYOUT_HEADER_MASK 0xff
-#define LAYOUT_ELEMENT_LOG2_MASK 3
 
 #define SLOTS_LOG2 12
 #define SLOTS (1U << SLOTS_LOG2)
+#define MAX_CLASSES (SLOTS * 3 / 4)
+#define SIZE_CLASSES 32 /* more than a TLAB has room for */
 #define WINDOW_BYTES (64 << 10)
 /* All that tells an object's size lies this close to its start. */
-#define MAX_HEAD_BYTES 256
+#define HEAD_BYTES (UINT8_MAX + sizeof(uint32_t))
+/* Each object's place follows from the one before, so the processor cannot read ahead by itself. */
+#define PREFETCH_BYTES 1024
 #define MAX_WALKED_BYTES (256 << 20)
 
-/*
- * A class with its shape, under size class 0, or one of its size classes with its part. A walk
- * looks up two for each object, which is too many for a GHashTable.
- */
+/* A class in a span. A walk looks one up for each object, which is too many for a GHashTable. */
 struct slot {
 	uint64_t klass;
-	unsigned size_class;
-	union {
-		struct jvm_shape shape;
-		unsigned part;
-	};
+	struct jvm_shape shape;
+	uint32_t first_part; /* it has one, or else one for each size class */
+	uint32_t size_class_mask;
+};
+
+/* The bytes of a span that are at hand, by their offsets in it. */
+struct view {
+	const uint8_t *bytes;
+	uint64_t start;
+	uint64_t end;
 };
 
 struct walk {
 	struct jvm *jvm;
 	const struct ht_jvm_record *record;
 	uint64_t reach; /* how much of the span is to be walked */
-	/* The part of the span that is at hand. */
-	const uint8_t *bytes;
-	uint64_t start;
-	uint64_t end;
-	uint8_t *window;
 	GArray *parts;
-	struct slot *slots;
-	unsigned used_slots;
+	unsigned classes;
+	struct slot slots[SLOTS];
+	uint8_t window[WINDOW_BYTES];
 };
 
 /* 0 past the end. */
-static inline uint64_t number_at(const struct walk *walk, uint64_t offset, size_t size)
+static inline uint64_t number_at(struct view view, uint64_t offset, size_t size)
 {
 	uint64_t number = 0;
 
-	if (offset + size <= walk->end)
-		memcpy(&number, walk->bytes + (offset - walk->start), size);
+	if (offset + size <= view.end)
+		memcpy(&number, view.bytes + (offset - view.start), size);
 	return number;
 }
 
-static void move_window(struct walk *walk, uint64_t offset)
+static inline uint64_t klass_at(const struct jvm_layout *layout, struct view view, uint64_t offset)
 {
-	walk->bytes = walk->window;
-	walk->start = offset;
-	walk->end =
-		offset + memory_read_some(walk->jvm->pid, walk->record->span_start + offset,
-					  walk->window, MIN(walk->reach - offset, WINDOW_BYTES));
-}
-
-/* Where an array has its length, and the header of an instance ends. */
-static uint64_t length_offset(const struct walk *walk)
-{
-	const struct jvm_layout *layout = &walk->jvm->layout;
-
-	if (layout->compact_headers)
-		return MARK_BYTES;
-	return MARK_BYTES + (layout->compressed_classes ? sizeof(uint32_t) : sizeof(uint64_t));
-}
-
-static uint64_t klass_at(const struct walk *walk, uint64_t offset)
-{
-	const struct jvm_layout *layout = &walk->jvm->layout;
 	uint64_t narrow;
 
 	if (layout->compact_headers)
-		narrow = number_at(walk, offset, MARK_BYTES) >> COMPACT_KLASS_SHIFT;
+		narrow = number_at(view, offset, JVM_MARK_BYTES) >> COMPACT_KLASS_SHIFT;
 	else if (layout->compressed_classes)
-		narrow = number_at(walk, offset + MARK_BYTES, sizeof(uint32_t));
+		narrow = number_at(view, offset + JVM_MARK_BYTES, sizeof(uint32_t));
 	else
-		return number_at(walk, offset + MARK_BYTES, sizeof(uint64_t));
+		return number_at(view, offset + JVM_MARK_BYTES, sizeof(uint64_t));
 	return narrow ? layout->klass_base + (narrow << layout->klass_shift) : 0;
 }
 
-/* The slot with this key, or the empty one that it would go to, or NULL if there are too many. */
-static inline struct slot *probe(const struct walk *walk, uint64_t klass, unsigned size_class)
+static inline uint64_t size_at(const struct jvm_layout *layout, struct view view, uint64_t offset,
+			       struct jvm_shape shape)
 {
-	unsigned index = (klass + size_class) * 0x9e3779b97f4a7c15ULL >> (64 - SLOTS_LOG2);
+	uint64_t count = number_at(view, offset + shape.count_offset, sizeof(uint32_t));
+	uint64_t alignment = layout->alignment;
 
-	for (;; index = (index + 1) % SLOTS) {
-		struct slot *slot = &walk->slots[index];
-
-		if (!slot->klass)
-			return walk->used_slots < SLOTS * 3 / 4 ? slot : NULL;
-		if (slot->klass == klass && slot->size_class == size_class)
-			return slot;
-	}
+	return (shape.fixed_bytes + count * shape.element_bytes + alignment - 1) & -alignment;
 }
 
-static const struct jvm_shape *shape_of(struct walk *walk, uint64_t klass)
+static struct view read_from(struct walk *walk, uint64_t offset)
 {
-	struct slot *slot = probe(walk, klass, 0);
+	size_t size = memory_read_some(walk->jvm->pid, walk->record->span_start + offset,
+				       walk->window, MIN(walk->reach - offset, WINDOW_BYTES));
 
-	if (slot && !slot->klass) {
-		const struct jvm_class *class = jvm_class(walk->jvm, klass);
-
-		if (!class)
-			return NULL;
-		*slot = (struct slot){klass, 0, .shape = class->shape};
-		walk->used_slots++;
-	}
-	return slot ? &slot->shape : NULL;
+	return (struct view){walk->window, offset, offset + size};
 }
 
-static bool count(struct walk *walk, uint64_t klass, uint64_t size)
+static const struct slot *fill_slot(struct walk *walk, struct slot *slot, uint64_t klass)
 {
-	unsigned size_class = g_bit_storage(size) - 1;
-	struct slot *slot = probe(walk, klass, size_class);
-	struct span_part *part;
+	const struct jvm_class *class = jvm_class(walk->jvm, klass);
 
-	if (slot && !slot->klass) {
-		const struct jvm_class *class = jvm_class(walk->jvm, klass);
+	if (!class || ++walk->classes > MAX_CLASSES)
+		return NULL;
+	*slot = (struct slot){klass, class->shape, walk->parts->len,
+			      class->shape.element_bytes ? SIZE_CLASSES - 1 : 0};
+	g_array_set_size(walk->parts, slot->first_part + slot->size_class_mask + 1);
+	for (unsigned i = slot->first_part; i < walk->parts->len; i++)
+		g_array_index(walk->parts, struct span_part, i).type = class->name;
+	return slot;
+}
 
-		if (!class)
+static inline const struct slot *slot_of(struct walk *walk, uint64_t klass)
+{
+	unsigned index = klass * 0x9e3779b97f4a7c15ULL >> (64 - SLOTS_LOG2);
+
+	for (; walk->slots[index].klass != klass; index = (index + 1) % SLOTS) {
+		if (!walk->slots[index].klass)
+			return fill_slot(walk, &walk->slots[index], klass);
+	}
+	return &walk->slots[index];
+}
+
+/* Counts the objects that start within reach and end by `limit`. False if one makes no sense. */
+static bool count_objects(struct walk *walk, uint64_t limit, uint64_t *end)
+{
+	const struct jvm_layout *layout = &walk->jvm->layout;
+	struct view view = {walk->record->copy, 0, walk->record->copied};
+	uint64_t offset = 0;
+
+	while (offset + layout->header_bytes <= walk->reach) {
+		const struct slot *slot;
+		struct span_part *part;
+		uint64_t klass, size;
+
+		if (offset + HEAD_BYTES > view.end && view.end < walk->reach)
+			view = read_from(walk, offset);
+		__builtin_prefetch(view.bytes + (offset - view.start) + PREFETCH_BYTES);
+		klass = klass_at(layout, view, offset);
+		slot = klass ? slot_of(walk, klass) : NULL;
+		size = slot ? size_at(layout, view, offset, slot->shape) : 0;
+		if (!size)
 			return false;
-		*slot = (struct slot){klass, size_class, .part = walk->parts->len};
-		walk->used_slots++;
-		g_array_append_vals(walk->parts, &(struct span_part){class->name, size_class, 0, 0},
-				    1);
+		if (offset + size > limit)
+			break;
+		part = &g_array_index(walk->parts, struct span_part, slot->first_part);
+		part += (g_bit_storage(size) - 1) & slot->size_class_mask;
+		part->objects++;
+		part->bytes += size;
+		offset += size;
 	}
-	if (!slot)
-		return false;
-	part = &g_array_index(walk->parts, struct span_part, slot->part);
-	part->objects++;
-	part->bytes += size;
+	*end = offset;
 	return true;
 }
 
-static uint64_t object_size(const struct walk *walk, const struct jvm_shape *shape, uint64_t offset)
+static void drop_empty_parts(GArray *parts)
 {
-	uint64_t alignment = walk->jvm->layout.alignment;
-	uint32_t helper = shape->layout_helper;
-	uint64_t size = helper & ~LAYOUT_SLOW_PATH_BIT;
+	unsigned kept = 0;
 
-	if (shape->layout_helper < 0) {
-		size = number_at(walk, offset + length_offset(walk), sizeof(uint32_t));
-		size <<= helper & LAYOUT_ELEMENT_LOG2_MASK;
-		size += helper >> LAYOUT_HEADER_SHIFT & LAYOUT_HEADER_MASK;
-	} else if (shape->size_offset) {
-		size = number_at(walk, offset + shape->size_offset, sizeof(uint32_t)) *
-		       sizeof(uint64_t);
+	array_for_each(struct span_part, part, parts) {
+		if (!part->objects)
+			continue;
+		part->size_class = ht_size_class(part->bytes / part->objects);
+		g_array_index(parts, struct span_part, kept++) = *part;
 	}
-	return (size + alignment - 1) & -alignment;
+	g_array_set_size(parts, kept);
 }
 
-/* Counts the objects that start within reach and end by `limit`, and returns where it stopped. */
-static uint64_t count_objects(struct walk *walk, uint64_t limit, bool *overran)
+/* `rest` gets the bytes within reach that are left after the last object. */
+static GArray *walk_objects(struct jvm *jvm, const struct ht_jvm_record *record, uint64_t reach,
+			    uint64_t *rest)
 {
-	uint64_t offset = 0;
+	g_autoptr(GArray) parts = g_array_new(FALSE, TRUE, sizeof(struct span_part));
+	g_autofree struct walk *walk = g_new0(struct walk, 1);
+	uint64_t end;
 
-	while (offset + length_offset(walk) <= walk->reach) {
-		const struct jvm_shape *shape;
-		uint64_t klass, size;
-
-		if (offset + MAX_HEAD_BYTES > walk->end && walk->end < walk->reach)
-			move_window(walk, offset);
-		klass = klass_at(walk, offset);
-		shape = klass ? shape_of(walk, klass) : NULL;
-		size = shape ? object_size(walk, shape, offset) : 0;
-		*overran = offset + size > limit;
-		if (!size || *overran || !count(walk, klass, size))
-			return offset;
-		offset += size;
-	}
-	*overran = true;
-	return offset;
+	walk->jvm = jvm;
+	walk->record = record;
+	walk->reach = reach;
+	walk->parts = parts;
+	if (!count_objects(walk, record->span_bytes - record->fills_tlab, &end))
+		return NULL;
+	*rest = reach - MIN(end, reach);
+	drop_empty_parts(parts);
+	return g_steal_pointer(&parts);
 }
 
 static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, uint64_t reach)
 {
-	g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct span_part));
-	g_autofree struct slot *slots = g_new0(struct slot, SLOTS);
-	g_autofree uint8_t *window = g_malloc(WINDOW_BYTES);
-	struct walk walk = {
-		.jvm = jvm,
-		.bytes = record->copy,
-		.record = record,
-		.reach = reach,
-		.end = record->copied,
-		.window = window,
-		.parts = parts,
-		.slots = slots,
-	};
-	bool whole = reach == record->span_bytes;
-	bool overran = false;
-	uint64_t end = count_objects(&walk, record->span_bytes - record->fills_tlab, &overran);
-	struct span_part silent = {.bytes = whole ? record->span_bytes - end : 0};
+	struct span_part silent = {0};
+	g_autoptr(GArray) parts = walk_objects(jvm, record, reach, &silent.bytes);
 
-	/* Only JDK 8 can have counted bytes that it put elsewhere, and left a filler for here. */
-	if (!overran || (silent.bytes && jvm->layout.version > 8))
-		return NULL;
-	if (silent.bytes)
+	/* Bytes that went elsewhere without an event leave a filler, or part of one, in the span.
+	 */
+	if (parts && silent.bytes && reach == record->span_bytes) {
+		if (!record->may_miss_events)
+			return NULL;
 		g_array_append_val(parts, silent);
+	}
 	return g_steal_pointer(&parts);
 }
 
@@ -232,14 +208,22 @@ GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
 	return walk_span(jvm, record, record->copied);
 }
 
+GArray *jvm_walk_tlab(struct jvm *jvm, uint64_t start, uint64_t bytes, uint64_t reach,
+		      uint32_t collections)
+{
+	struct ht_jvm_record part = {
+		.span_start = start, .span_bytes = bytes, .collections = collections};
+	uint64_t filler;
+	g_autoptr(GArray) parts = walk_objects(jvm, &part, MIN(bytes, reach), &filler);
+
+	return is_intact(jvm, &part) ? g_steal_pointer(&parts) : NULL;
+}
+
 const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size)
 {
-	struct walk walk = {
-		.jvm = jvm,
-		.bytes = (const uint8_t *)glimpse->previous_object,
-		.end = sizeof(glimpse->previous_object),
-	};
-	const struct jvm_class *class = jvm_class(jvm, klass_at(&walk, 0));
+	struct view view = {(const uint8_t *)glimpse->previous_object, 0,
+			    sizeof(glimpse->previous_object)};
+	const struct jvm_class *class = jvm_class(jvm, klass_at(&jvm->layout, view, 0));
 
-	return class && object_size(&walk, &class->shape, 0) == size ? class->name : NULL;
+	return class && size_at(&jvm->layout, view, 0, class->shape) == size ? class->name : NULL;
 }

@@ -5,37 +5,30 @@
  */
 #pragma once
 
-#include "bpf/sample_hotspot_types.h"
 #include "profile/sampler.h"
+#include "trace/allowance.h"
 
-struct watchpoint {
+struct burst {
 	pid_t tid; /* 0 for none */
-	uint64_t address;
+	uint64_t address; /* of the top of the thread's TLAB, or of its count */
+	unsigned hits;
+	bool needed; /* or else some bytes would have no stack at all */
 };
 
 struct watch {
 	pid_t pid;
 	int program;
-	struct ht_jvm_layout layout;
 	int error;
-	struct watchpoint asked;
+	struct burst asked;
 	int fd; /* of the burst that is going on, or -1 */
-	uint64_t due_ns;
-	/* A thread that may go on allocating without events. */
-	struct {
-		pid_t tid;
-		uint64_t thread;
-		uint64_t top;
-		uint64_t allocated_bytes;
-	} followed;
+	struct allowance armed;
 };
 
-void watch_init(struct watch *watch, const struct sampled_process *process,
-		const struct ht_jvm_layout *layout);
+void watch_init(struct watch *watch, const struct sampled_process *process);
 void watch_clear(struct watch *watch);
 
-/* Asks for a burst of what the record's thread puts in its TLAB. The last to ask gets it. */
-void watch_tlab(struct watch *watch, const struct ht_jvm_record *record);
-/* Asks for bursts whenever the event's thread seems to be allocating past its TLAB. */
-void watch_eden(struct watch *watch, const struct ht_jvm_record *event);
+/* False once the thread has ended. Its number may then be another process's. */
+bool watch_can_reach(const struct watch *watch, pid_t tid);
+/* The last to ask gets the next burst, unless only the one before needs it. */
+void watch_ask(struct watch *watch, struct burst burst);
 void watch_poll(struct watch *watch);
