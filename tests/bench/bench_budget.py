@@ -54,14 +54,19 @@ def overhead():
 
 def disarming():
     """From the first call of a tight loop, so the thread's savings of 10 ms are in it."""
+    cpus = os.sched_getaffinity(0)
+
     def until_disarmed():
         target = Native.launch()
         worker = target.thread()
         e2e.Stat("-p", target.pid)
+        os.sched_setaffinity(worker, {min(cpus)})
+        os.sched_setaffinity(0, {max(cpus)})
         wait = probes.disarming_waiter(target.pid)
         began = time.perf_counter()
         target.start(worker, ms=10**6)
         wait()
+        os.sched_setaffinity(0, cpus)
         return (time.perf_counter() - began) * 1000
 
     ms = measure("a process goes over the budget", "ms", {"disarmed": until_disarmed}, rounds=9)
