@@ -61,7 +61,7 @@ int collect_threads(struct bpf_iter__task *ctx)
 	mark = mark_of(reader.task, runtime_ns, process);
 	if (!running && mark == thread->reported_mark)
 		return 0;
-#pragma nounroll
+#pragma unroll
 	for (__u32 i = 0; i < HT_COUNTERS; i++)
 		complete &= counter_update(reader, thread, process, i);
 	if (thread->left)
