@@ -134,7 +134,7 @@ int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links)
 
 	if (file < 0)
 		return -errno;
-	set = probe_set_new(file, programs_get("allocation"));
+	set = probe_set_new(file, programs_get(PROGRAMS_ALLOCATION));
 	for (enum ht_trap trap = 0; trap < HT_TRAPS && !error; trap++)
 		error = add_site(kernel, set, mappings, trap);
 	if (!error)

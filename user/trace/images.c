@@ -40,7 +40,7 @@ static const char *program_for(const struct plan_site *site)
 	switch (site->site.role) {
 	case HT_ROLE_ALLOCATION:
 	case HT_ROLE_NESTED_CALL:
-		return "allocation";
+		return PROGRAMS_ALLOCATION;
 	case HT_ROLE_COUNTER_SWITCH:
 		return "counter_switch";
 	default:

@@ -12,17 +12,36 @@ struct deferred {
 	struct bpf_insn *instructions;
 	size_t instruction_count;
 	struct bpf_prog_load_opts options;
+	const char *name;
 	int fd; /* 0 until it has been tried */
+	GThread *loader;
 };
 
 /* libbpf's section handlers are global too. */
 static GHashTable *deferred_by_name;
 static int handler;
 
+static void *load(void *data)
+{
+	struct deferred *deferred = data;
+	struct bpf_prog_load_opts options = deferred->options;
+	g_autofree char *log = g_getenv("HEAPTOP_DEBUG") ? g_malloc0(VERIFIER_LOG_BYTES) : NULL;
+
+	/* With no level set, libbpf asks for the log only after a failure. */
+	options.log_buf = log;
+	options.log_size = log ? VERIFIER_LOG_BYTES : 0;
+	deferred->fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, deferred->name, "Dual BSD/GPL",
+				     deferred->instructions, deferred->instruction_count, &options);
+	if (deferred->fd < 0 && log)
+		fprintf(stderr, "heaptop: the kernel refused %s:\n%s", deferred->name, log);
+	return NULL;
+}
+
 static void free_deferred(void *data)
 {
 	struct deferred *deferred = data;
 
+	g_clear_pointer(&deferred->loader, g_thread_join);
 	if (deferred->fd > 0)
 		close(deferred->fd);
 	g_free(deferred->instructions);
@@ -53,7 +72,11 @@ static int set_aside(struct bpf_program *program, struct bpf_prog_load_opts *opt
 		.line_info_cnt = options->line_info_cnt,
 		.line_info_rec_size = options->line_info_rec_size,
 	};
-	g_hash_table_insert(deferred_by_name, g_strdup(bpf_program__name(program)), deferred);
+	deferred->name = g_intern_string(bpf_program__name(program));
+	g_hash_table_insert(deferred_by_name, (void *)deferred->name, deferred);
+	/* Every run calibrates with this one, so it is verified while libbpf loads the rest. */
+	if (g_str_equal(deferred->name, PROGRAMS_ALLOCATION))
+		deferred->loader = g_thread_new("verifier", load, deferred);
 	options->func_info_cnt = 0;
 	options->line_info_cnt = 0;
 	return bpf_program__set_insns(program, return_zero, G_N_ELEMENTS(return_zero));
@@ -63,25 +86,9 @@ void programs_defer(int attach_type)
 {
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = set_aside);
 
-	deferred_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_deferred);
+	deferred_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_deferred);
 	handler =
 		libbpf_register_prog_handler("uprobe", BPF_PROG_TYPE_KPROBE, attach_type, &options);
-}
-
-static int load(const char *name, const struct deferred *deferred)
-{
-	struct bpf_prog_load_opts options = deferred->options;
-	g_autofree char *log = g_getenv("HEAPTOP_DEBUG") ? g_malloc0(VERIFIER_LOG_BYTES) : NULL;
-	int fd;
-
-	/* With no level set, libbpf asks for the log only after a failure. */
-	options.log_buf = log;
-	options.log_size = log ? VERIFIER_LOG_BYTES : 0;
-	fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, name, "Dual BSD/GPL", deferred->instructions,
-			   deferred->instruction_count, &options);
-	if (fd < 0 && log)
-		fprintf(stderr, "heaptop: the kernel refused %s:\n%s", name, log);
-	return fd;
 }
 
 int programs_get(const char *name)
@@ -90,8 +97,9 @@ int programs_get(const char *name)
 
 	if (!deferred)
 		return -ENOENT;
+	g_clear_pointer(&deferred->loader, g_thread_join);
 	if (!deferred->fd)
-		deferred->fd = load(name, deferred);
+		load(deferred);
 	return deferred->fd;
 }
 

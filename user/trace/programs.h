@@ -7,6 +7,8 @@
 
 #include "base/base.h"
 
+#define PROGRAMS_ALLOCATION "allocation"
+
 #define PROGRAMS_RETURN_ZERO                                                                       \
 	{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},                               \
 	{                                                                                          \
