@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from harness import Process, Stat, tool, wait_until
+from harness import Process, Stat, runtime, tool, wait_until
 from languages import Comparison, Workload, check_undisturbed, go, pauses_by_kind, versions
 
 RELEASES = versions("go", "go", "go1.21", "go1.26")
@@ -53,6 +53,19 @@ def test_exact_tells_threads_apart(release):
     # A span counts for the thread that retires it, which for a few is one of the collector's.
     assert threads[run.result["small"]]["bytes"] == pytest.approx(64 * 1_000_000, rel=0.02)
     assert threads[run.result["large"]]["bytes"] == pytest.approx(100 << 20, rel=0.02)
+
+
+def test_exact_on_a_profile_guided_build(tmp_path):
+    """Go's compiler is one. Its memory profile ends with its own total, shortly before it exits."""
+    functions = (f"func F{i}(x int) int {{ return x * {i} }}" for i in range(300))
+    (tmp_path / "a.go").write_text("\n".join(["package a", *functions]))
+    compiler = runtime("go1.26", "go/pkg/tool/linux_amd64/compile")
+    stat = Stat("--exact", "--", compiler, "-p", "a", "-memprofile", "own", "a.go", cwd=tmp_path)
+    seen = stat.report_at_exit().heap(None, "go", "probe")["bytes"]
+    own = int(re.search(r"# TotalAlloc = (\d+)", (tmp_path / "own").read_text())[1])
+
+    print(f"{seen} bytes, against the runtime's {own}")
+    assert own <= seen <= own * 1.02
 
 
 def test_a_child_that_shares_the_counter_until_exec_gets_no_bytes():

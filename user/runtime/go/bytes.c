@@ -8,6 +8,9 @@
 #include "binary/code.h"
 #include "runtime/go/go.h"
 
+#define LEAST_ADDITIONS 3 /* in refill(), allocLarge() and releaseAll() */
+#define MAX_RUNTIME_BYTES (4 << 20)
+
 struct addition {
 	uint64_t counter;
 	uint64_t site; /* the kernel cannot probe a locked instruction, so this is just before it */
@@ -18,6 +21,7 @@ struct search {
 	uint64_t wanted; /* 0 for any counter */
 	struct addition found;
 	unsigned count;
+	GArray *all; /* struct addition; may be NULL */
 	struct instruction previous;
 	uint64_t padding; /* a one-byte nop just before `previous`, or 0 */
 };
@@ -48,6 +52,8 @@ static bool match_addition(void *context, const struct instruction *instruction)
 			.site = search->padding ?: previous->address,
 			.amount = code_register(instruction->operands[1].reg.value),
 		};
+		if (search->all)
+			g_array_append_val(search->all, search->found);
 	}
 	search->padding =
 		previous->decoded.mnemonic == ZYDIS_MNEMONIC_NOP && code_is_emulated(previous)
@@ -71,38 +77,35 @@ static bool find_addition(const struct binary *binary, struct gotable *table, co
 	return search.count == 1;
 }
 
-/* The first adds to no other global in this way. The last exists only with the arena experiment. */
-static const char *const adders[] = {
-	"runtime.(*mcache).refill",
-	"runtime.(*mcache).allocLarge",
-	"runtime.(*mcache).releaseAll",
-	"runtime.(*mheap).allocUserArenaChunk",
-};
-
+/* refill() adds to no other global in this way. */
 uint64_t go_find_counter(const struct binary *binary, struct gotable *table)
 {
 	struct addition small, large;
 
-	if (!find_addition(binary, table, adders[0], 0, &small) ||
-	    !find_addition(binary, table, adders[1], small.counter, &large))
+	if (!find_addition(binary, table, "runtime.(*mcache).refill", 0, &small) ||
+	    !find_addition(binary, table, "runtime.(*mcache).allocLarge", small.counter, &large))
 		return 0;
 	return small.counter;
 }
 
+/* A profile-guided build inlines the functions that add, so any of the runtime's may do it. */
 bool go_plan_allocation_sites(struct plan *plan, struct gotable *table)
 {
 	const struct go_facts *facts = plan->facts;
-	struct addition additions[G_N_ELEMENTS(adders)];
-	size_t count = 0;
+	g_autoptr(GArray) additions = g_array_new(FALSE, FALSE, sizeof(struct addition));
+	uint64_t index = 0, walked = 0;
+	struct go_function function;
 
-	while (count < G_N_ELEMENTS(adders) &&
-	       find_addition(plan->binary, table, adders[count], facts->counter, &additions[count]))
-		count++;
-	if (count < G_N_ELEMENTS(adders) - 1)
+	while (walked < MAX_RUNTIME_BYTES && gotable_next(table, "runtime.", &index, &function)) {
+		code_walk(plan->binary, function.start, function.end, match_addition,
+			  &(struct search){.wanted = facts->counter, .all = additions});
+		walked += function.end - function.start;
+	}
+	if (walked >= MAX_RUNTIME_BYTES || additions->len < LEAST_ADDITIONS)
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		plan_add_site(plan, HT_ROLE_ALLOCATION, additions[i].site, adders[i])
-			->site.args[HT_ARG_SIZE] = operand_register(additions[i].amount);
+	array_for_each(const struct addition, addition, additions) {
+		plan_add_site(plan, HT_ROLE_ALLOCATION, addition->site, "totalAlloc")
+			->site.args[HT_ARG_SIZE] = operand_register(addition->amount);
 	}
 	return true;
 }
