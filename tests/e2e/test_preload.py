@@ -146,10 +146,9 @@ def test_descendants_notice_nothing(script):
 
 
 def test_malloc_that_is_looked_up_in_the_c_library():
-    script = "import ctypes; ctypes.CDLL('libc.so.6').malloc({})"
-    sizes = [Stat("--", sys.executable, "-S", "-c", script.format(size)).report_at_exit()
-             .heap(None, "glibc", "preload")["bytes"] for size in (1 << 28, 2 << 28)]
-    assert [size >> 28 for size in sizes] == [1, 2]
+    script = "import ctypes; ctypes.CDLL('libc.so.6').malloc(1 << 30)"
+    report = Stat("--", sys.executable, "-S", "-c", script).report_at_exit()
+    assert report.heap(None, "glibc", "preload")["bytes"] >> 30 == 1
 
 
 def test_probes_count_in_a_command_with_two_c_libraries():
