@@ -102,11 +102,3 @@ struct binary *space_binary(struct space *space, uint64_t address, uint64_t *elf
 
 	return module ? module->binary : NULL;
 }
-
-const struct frame *space_frame(struct space *space, uint64_t address)
-{
-	uint64_t elf_address;
-	struct module *module = space_module(space, address, &elf_address);
-
-	return module ? &module_location(module, elf_address)->frame : NULL;
-}

@@ -3,18 +3,11 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "profile/profile.h"
 
 struct space;
 
 /* The file whose code is at `address`, and the ELF address in it, or NULL. */
 struct binary *space_binary(struct space *space, uint64_t address, uint64_t *elf_address);
-
-/*
- * The frame of the native code at `address`, or NULL if no file is mapped there. For a return
- * address pass one less. The frame has no name until the run is over.
- */
-const struct frame *space_frame(struct space *space, uint64_t address);
 
 /* ---- For the profiler and the unwinder ---- */
 

@@ -158,10 +158,8 @@ struct location *module_location(struct module *module, uint64_t address)
 
 static int location_compare(const void *left, const void *right)
 {
-	uint64_t a = (*(struct location *const *)left)->address;
-	uint64_t b = (*(struct location *const *)right)->address;
-
-	return (a > b) - (a < b);
+	return compare_u64(&(*(struct location *const *)left)->address,
+			   &(*(struct location *const *)right)->address);
 }
 
 unsigned locations_find(const GPtrArray *locations, uint64_t address)

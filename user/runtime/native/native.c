@@ -3,143 +3,10 @@
 #include "runtime/native/native.h"
 
 #include "process/memory.h"
+#include "runtime/native/allocators.h"
 #include "runtime/preload.h"
 
 #include <string.h>
-
-/*
- * Arguments count from 1. With a `count`, the size is the product of the two. Without a `size`, it
- * copies the string in its first argument, and `count` is a limit on the length.
- */
-struct entry_point {
-	const char *name;
-	uint8_t size;
-	uint8_t count;
-};
-
-/* The most used first: where links close one by one, they close in this order. */
-static const struct entry_point standard[] = {
-	{"malloc", 1, 0},	  {"calloc", 1, 2},	   {"realloc", 2, 0},
-	{"posix_memalign", 3, 0}, {"aligned_alloc", 2, 0}, {"memalign", 2, 0},
-	{"valloc", 1, 0},	  {"pvalloc", 1, 0},	   {0},
-};
-
-/* In a C library these only call the ones above, and may do so in an allocator that replaces it. */
-static const struct entry_point replaceable[] = {
-	{"_Znwm", 1, 0},
-	{"_Znam", 1, 0},
-	{"_ZnwmRKSt9nothrow_t", 1, 0},
-	{"_ZnamRKSt9nothrow_t", 1, 0},
-	{"_ZnwmSt11align_val_t", 1, 0},
-	{"_ZnamSt11align_val_t", 1, 0},
-	{"_ZnwmSt11align_val_tRKSt9nothrow_t", 1, 0},
-	{"_ZnamSt11align_val_tRKSt9nothrow_t", 1, 0},
-	{"reallocarray", 2, 3},
-	{"reallocf", 2, 0},
-	{0},
-};
-
-static const struct entry_point jemalloc_extras[] = {
-	{"mallocx", 1, 0},
-	{"rallocx", 2, 0},
-	{0},
-};
-
-static const struct entry_point tcmalloc_extras[] = {
-	{"new", 1, 0},
-	{"newarray", 1, 0},
-	{"new_nothrow", 1, 0},
-	{"newarray_nothrow", 1, 0},
-	{"new_aligned", 1, 0},
-	{"newarray_aligned", 1, 0},
-	{"new_aligned_nothrow", 1, 0},
-	{"newarray_aligned_nothrow", 1, 0},
-	{"malloc_skip_new_handler", 1, 0},
-	{0},
-};
-
-static const struct entry_point mimalloc_extras[] = {
-	{"zalloc", 1, 0},
-	{"malloc_small", 1, 0},
-	{"zalloc_small", 1, 0},
-	{"mallocn", 1, 2},
-	{"reallocn", 2, 3},
-	{"reallocf", 2, 0},
-	{"rezalloc", 2, 0},
-	{"recalloc", 2, 3},
-	{"reallocarray", 2, 3},
-	{"malloc_aligned", 1, 0},
-	{"zalloc_aligned", 1, 0},
-	{"calloc_aligned", 1, 2},
-	{"realloc_aligned", 2, 0},
-	{"new", 1, 0},
-	{"new_n", 1, 2},
-	{"new_nothrow", 1, 0},
-	{"new_aligned", 1, 0},
-	{"new_aligned_nothrow", 1, 0},
-	{"new_realloc", 2, 0},
-	{"new_reallocn", 2, 3},
-	{"malloc_aligned_at", 1, 0},
-	{"zalloc_aligned_at", 1, 0},
-	{"calloc_aligned_at", 1, 2},
-	{"realloc_aligned_at", 2, 0},
-	{"rezalloc_aligned", 2, 0},
-	{"rezalloc_aligned_at", 2, 0},
-	{"recalloc_aligned", 2, 3},
-	{"recalloc_aligned_at", 2, 3},
-	{"aligned_recalloc", 2, 3},
-	{"aligned_offset_recalloc", 2, 3},
-	{"reallocarr", 2, 3},
-	{"umalloc", 1, 0},
-	{"ucalloc", 1, 2},
-	{"urealloc", 2, 0},
-	{"umalloc_aligned", 1, 0},
-	{"uzalloc_aligned", 1, 0},
-	{"umalloc_small", 1, 0},
-	{"uzalloc_small", 1, 0},
-	/* Newer releases put these in place of the C library's, and they call no entry point. */
-	{"strdup", 0, 0},
-	{"strndup", 0, 2},
-	{0},
-};
-
-struct allocator {
-	const char *name;
-	const char *markers[8];	 /* symbols, any of which gives it away */
-	const char *prefixes[4]; /* under which it offers `standard` and `extras` */
-	const struct entry_point *extras;
-	const char *own_names[5];
-	bool is_libc;
-	const char *detours[6]; /* other imports by which calls get past the preload library */
-};
-
-static const struct allocator allocators[] = {
-	{"glibc",
-	 {"_int_malloc", "__libc_alloc_buffer_allocate", "_IO_file_doallocate"},
-	 .own_names = {"malloc"},
-	 .is_libc = true,
-	 .detours = {"dlmopen", "__libc_malloc", "__libc_calloc", "__libc_realloc",
-		     "__libc_memalign"}},
-	{"musl",
-	 {"__libc_malloc_impl", "__simple_malloc", "__expand_heap", "__dls2b", "_dlstart"},
-	 .own_names = {"alloc"},
-	 .is_libc = true},
-	{"jemalloc",
-	 {"mallocx", "mallctl", "je_mallocx", "je_mallctl", "_rjem_mallocx", "_rjem_malloc"},
-	 {"je_", "_rjem_", ""},
-	 jemalloc_extras,
-	 .own_names = {"je_"}},
-	{"tcmalloc",
-	 {"tc_malloc", "TCMallocInternalMalloc"},
-	 {"tc_"},
-	 tcmalloc_extras,
-	 .own_names = {"tc_", "tcmalloc", "TCMalloc"}},
-	{"mimalloc",
-	 {"mi_malloc", "mi_malloc_aligned"},
-	 {"mi_"},
-	 mimalloc_extras,
-	 .own_names = {"mi_"}},
-};
 
 struct native_facts {
 	uint64_t
@@ -216,12 +83,12 @@ static void add_sites(struct plan *plan, const struct allocator *allocator, GHas
 	g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
 
 	if (owns_malloc)
-		add_entries(plan, defined, entries, "", standard);
+		add_entries(plan, defined, entries, "", standard_entry_points);
 	if (owns_malloc && !allocator->is_libc)
-		add_entries(plan, defined, entries, "", replaceable);
+		add_entries(plan, defined, entries, "", replaceable_entry_points);
 	for (const char *const *prefix = allocator->prefixes; *prefix; prefix++) {
 		if (**prefix)
-			add_entries(plan, defined, entries, *prefix, standard);
+			add_entries(plan, defined, entries, *prefix, standard_entry_points);
 		add_entries(plan, defined, entries, *prefix, allocator->extras);
 	}
 	nesting_add_sites(plan, entries, allocator->own_names);
@@ -266,7 +133,7 @@ static void plan_allocator(struct plan *plan, const struct allocator *allocator,
 	}
 	if (allocator->is_libc)
 		facts->malloc_slot = find_malloc_slot(plan->binary);
-	if (allocator->extras == jemalloc_extras && !request->exact && !request->samplers &&
+	if (allocator->has_counter && !request->exact && !request->samplers &&
 	    jemalloc_find_counter(plan->binary, facts->malloc_entry, &facts->counter)) {
 		plan->heap.source = SOURCE_COUNTER;
 		return;
@@ -295,7 +162,7 @@ static bool calls_directly(const struct allocator *allocator, GHashTable *import
 {
 	for (const char *const *prefix = allocator->prefixes; *prefix; prefix++) {
 		if (imports_any(imported, *prefix, allocator->extras) ||
-		    (**prefix && imports_any(imported, *prefix, standard)))
+		    (**prefix && imports_any(imported, *prefix, standard_entry_points)))
 			return true;
 	}
 	return has_any(imported, allocator->detours);
@@ -308,8 +175,8 @@ static const struct allocator *owner_of_malloc(GHashTable *defined)
 	const struct allocator *libc = NULL;
 	const struct allocator *other = NULL;
 
-	for (const struct allocator *allocator = allocators;
-	     address && allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
+	for (const struct allocator *allocator = allocators; address && allocator->name;
+	     allocator++) {
 		if (has_any(defined, allocator->markers))
 			*(allocator->is_libc ? &libc : &other) = allocator;
 	}
@@ -338,8 +205,7 @@ static void native_plan(struct binary *binary, const struct plan_request *reques
 					"It has a malloc that heaptop does not know, of which only "
 					"the calls that reach a known allocator are counted; "
 					"--allocator malloc:1 counts them all."));
-	for (const struct allocator *allocator = allocators;
-	     allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
+	for (const struct allocator *allocator = allocators; allocator->name; allocator++) {
 		if (allocator == owner ||
 		    (!allocator->is_libc && has_any(defined, allocator->markers)))
 			plan_allocator(plan_new(&native_adapter, binary, plans), allocator, defined,

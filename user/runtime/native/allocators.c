@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "runtime/native/allocators.h"
+
+/* The most used first: where links close one by one, they close in this order. */
+const struct entry_point standard_entry_points[] = {
+	{"malloc", 1, 0},	  {"calloc", 1, 2},	   {"realloc", 2, 0},
+	{"posix_memalign", 3, 0}, {"aligned_alloc", 2, 0}, {"memalign", 2, 0},
+	{"valloc", 1, 0},	  {"pvalloc", 1, 0},	   {0},
+};
+
+const struct entry_point replaceable_entry_points[] = {
+	{"_Znwm", 1, 0},
+	{"_Znam", 1, 0},
+	{"_ZnwmRKSt9nothrow_t", 1, 0},
+	{"_ZnamRKSt9nothrow_t", 1, 0},
+	{"_ZnwmSt11align_val_t", 1, 0},
+	{"_ZnamSt11align_val_t", 1, 0},
+	{"_ZnwmSt11align_val_tRKSt9nothrow_t", 1, 0},
+	{"_ZnamSt11align_val_tRKSt9nothrow_t", 1, 0},
+	{"reallocarray", 2, 3},
+	{"reallocf", 2, 0},
+	{0},
+};
+
+static const struct entry_point jemalloc_extras[] = {
+	{"mallocx", 1, 0},
+	{"rallocx", 2, 0},
+	{0},
+};
+
+static const struct entry_point tcmalloc_extras[] = {
+	{"new", 1, 0},
+	{"newarray", 1, 0},
+	{"new_nothrow", 1, 0},
+	{"newarray_nothrow", 1, 0},
+	{"new_aligned", 1, 0},
+	{"newarray_aligned", 1, 0},
+	{"new_aligned_nothrow", 1, 0},
+	{"newarray_aligned_nothrow", 1, 0},
+	{"malloc_skip_new_handler", 1, 0},
+	{0},
+};
+
+static const struct entry_point mimalloc_extras[] = {
+	{"zalloc", 1, 0},
+	{"malloc_small", 1, 0},
+	{"zalloc_small", 1, 0},
+	{"mallocn", 1, 2},
+	{"reallocn", 2, 3},
+	{"reallocf", 2, 0},
+	{"rezalloc", 2, 0},
+	{"recalloc", 2, 3},
+	{"reallocarray", 2, 3},
+	{"malloc_aligned", 1, 0},
+	{"zalloc_aligned", 1, 0},
+	{"calloc_aligned", 1, 2},
+	{"realloc_aligned", 2, 0},
+	{"new", 1, 0},
+	{"new_n", 1, 2},
+	{"new_nothrow", 1, 0},
+	{"new_aligned", 1, 0},
+	{"new_aligned_nothrow", 1, 0},
+	{"new_realloc", 2, 0},
+	{"new_reallocn", 2, 3},
+	{"malloc_aligned_at", 1, 0},
+	{"zalloc_aligned_at", 1, 0},
+	{"calloc_aligned_at", 1, 2},
+	{"realloc_aligned_at", 2, 0},
+	{"rezalloc_aligned", 2, 0},
+	{"rezalloc_aligned_at", 2, 0},
+	{"recalloc_aligned", 2, 3},
+	{"recalloc_aligned_at", 2, 3},
+	{"aligned_recalloc", 2, 3},
+	{"aligned_offset_recalloc", 2, 3},
+	{"reallocarr", 2, 3},
+	{"umalloc", 1, 0},
+	{"ucalloc", 1, 2},
+	{"urealloc", 2, 0},
+	{"umalloc_aligned", 1, 0},
+	{"uzalloc_aligned", 1, 0},
+	{"umalloc_small", 1, 0},
+	{"uzalloc_small", 1, 0},
+	/* Newer releases put these in place of the C library's, and they call no entry point. */
+	{"strdup", 0, 0},
+	{"strndup", 0, 2},
+	{0},
+};
+
+const struct allocator allocators[] = {
+	{"glibc",
+	 {"_int_malloc", "__libc_alloc_buffer_allocate", "_IO_file_doallocate"},
+	 .own_names = {"malloc"},
+	 .is_libc = true,
+	 .detours = {"dlmopen", "__libc_malloc", "__libc_calloc", "__libc_realloc",
+		     "__libc_memalign"}},
+	{"musl",
+	 {"__libc_malloc_impl", "__simple_malloc", "__expand_heap", "__dls2b", "_dlstart"},
+	 .own_names = {"alloc"},
+	 .is_libc = true},
+	{"jemalloc",
+	 {"mallocx", "mallctl", "je_mallocx", "je_mallctl", "_rjem_mallocx", "_rjem_malloc"},
+	 {"je_", "_rjem_", ""},
+	 jemalloc_extras,
+	 .own_names = {"je_"},
+	 .has_counter = true},
+	{"tcmalloc",
+	 {"tc_malloc", "TCMallocInternalMalloc"},
+	 {"tc_"},
+	 tcmalloc_extras,
+	 .own_names = {"tc_", "tcmalloc", "TCMalloc"}},
+	{"mimalloc",
+	 {"mi_malloc", "mi_malloc_aligned"},
+	 {"mi_"},
+	 mimalloc_extras,
+	 .own_names = {"mi_"}},
+	{0},
+};
