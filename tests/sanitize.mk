@@ -9,8 +9,11 @@ SANITIZED_MAKE = $(MAKE) BUILD=$(BUILD)/sanitize CC=$(CLANG) CFLAGS='-O1 -g $(SA
 fuzzers: $(FUZZERS)
 
 $(BUILD)/tests/fuzz/fuzz_options: $(filter-out %/main.o,$(CLI_OBJECTS))
-$(FUZZERS): $(BUILD)/%: %.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h $(BUILD)/libheaptop.a
+$(BUILD)/tests/fuzz/%.o: tests/fuzz/%.c tests/fuzz/fuzz.h $(BUILD)/libheaptop.a
 	@mkdir -p $(@D)
+	$(CC) $(USER_CPPFLAGS) $(WARNINGS) $(CFLAGS) -c $< -o $@
+
+$(FUZZERS): $(BUILD)/%: %.c $(addprefix $(BUILD)/tests/fuzz/,fuzz.o faults.o) $(BUILD)/libheaptop.a
 	$(CC) $(USER_CPPFLAGS) $(WARNINGS) $(CFLAGS) -fsanitize=fuzzer $(filter %.c %.o,$^) \
 		$(BUILD)/libheaptop.a $(USER_LIBS) -o $@
 

@@ -8,6 +8,17 @@
 
 #include "profile/sampler.h"
 
+uint32_t fuzz_take_number(const uint8_t **data, size_t *size)
+{
+	uint32_t number = 0;
+	size_t taken = MIN(*size, sizeof(number));
+
+	memcpy(&number, *data, taken);
+	*data += taken;
+	*size -= taken;
+	return number;
+}
+
 int fuzz_file(const uint8_t *data, size_t size)
 {
 	int fd = memfd_create("input", 0);
