@@ -1,11 +1,17 @@
-"""What a profile costs Go and .NET programs: loops that only allocate, and real compilers."""
+"""What a profile costs Go and .NET programs: loops that only allocate, and real programs."""
 
+import contextlib
+import functools
 import os
+import socket
+import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from harness import e2e, goal, measure, run, scratch, seconds
 from e2e.dotnet import ENVIRONMENT, home
+from e2e.exporter import get
 from e2e.languages import go
 from e2e.profiles import Profiling
 
@@ -13,40 +19,97 @@ DOTNET_DEFAULTS = ENVIRONMENT | {"DOTNET_GCgen0size": 0}
 SETTLE_SECONDS = 0.5
 
 
-def loop(title, command, step, env):
-    """Returns MB/s, alone and profiled. One process serves every run."""
+def start(command, env):
     target = e2e.Process(*command, env=env)
     target.expect("ready")
+    return target
 
+
+def throughput(title, unit, pid, work):
+    """`work` returns how much it did. One process serves every run."""
     def rate(profiled):
-        profiling = Profiling("-p", target.pid) if profiled else None
+        profiling = Profiling("-p", pid) if profiled else None
         time.sleep(SETTLE_SECONDS)
-        start, allocated = time.monotonic(), 0
-        while (elapsed := time.monotonic() - start) < seconds(3):
-            allocated += int(target.ask(step))
+        begin, done = time.monotonic(), 0
+        while (elapsed := time.monotonic() - begin) < seconds(2):
+            done += work()
         if profiling:
             profiling.stop()
-        return allocated / elapsed / 1e6
+        return done / elapsed
 
-    rates = measure(title, "MB/s", {"alone": lambda: rate(False), "profile": lambda: rate(True)})
-    return rates["alone"], rates["profile"]
+    rates = measure(title, unit, {"alone": lambda: rate(False), "profile": lambda: rate(True)})
+    goal("slowdown, in percent", 100 * (rates["alone"] / rates["profile"] - 1), at_most=5)
 
 
 def go_loops():
     for kind, title in ("sites", "spans"), ("sites-pprof", "its own sampler"):
-        alone, profiled = loop(f"Go 1.26, only allocating, by {title}", go("go1.26", kind),
-                               "interleaved 32", {"GOGC": 800})
-        goal("slowdown, in percent", 100 * (alone / profiled - 1), at_most=5)
+        target = start(go("go1.26", kind), {"GOGC": 800})
+        throughput(f"Go 1.26, only allocating, by {title}", "MB/s", target.pid,
+                   lambda: int(target.ask("interleaved 32")) / 1e6)
+
+
+def prometheus():
+    """The query needs no data: it makes up 10,000 points."""
+    folder = scratch()
+    (folder / "empty.yml").touch()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = e2e.Process(e2e.tool("prometheus"), f"--web.listen-address=127.0.0.1:{port}",
+                         f"--config.file={folder}/empty.yml", f"--storage.tsdb.path={folder}")
+
+    def query():
+        with contextlib.suppress(ConnectionError):
+            return get(port, "/api/v1/query_range?query=sum(vector(time()))"
+                             "&start=0&end=10000&step=1")[0] == 200
+
+    e2e.wait_until(query, "Prometheus")
+    throughput("Prometheus answering queries", "a second", server.pid, query)
+
+
+def dotnet_sites(version):
+    return start([home(version) / "dotnet", e2e.workload(f"dotnet{version}/sites.dll")],
+                 DOTNET_DEFAULTS)
+
+
+def dotnet_slowdown(version, step):
+    """A whole run against its own gaps, in which no event fires: drift then falls on both alike."""
+    target = dotnet_sites(version)
+    target.ask(step)
+    Profiling("-p", target.pid)
+    time.sleep(SETTLE_SECONDS)
+    descriptors = Path(f"/proc/{target.pid}/fd")
+    with_events = len(os.listdir(descriptors))
+    steps, in_gaps, end = [], [], time.monotonic() + seconds(10)
+    while (begin := time.monotonic()) < end:
+        target.ask(step)
+        steps.append(time.monotonic() - begin)
+        if len(os.listdir(descriptors)) < with_events:
+            in_gaps.append(steps[-1])
+    return 100 * (statistics.mean(steps) / statistics.mean(in_gaps) - 1)
 
 
 def dotnet_loops():
-    """The runtime fixes the rate of its events, so their cost is by the byte, and has no budget."""
-    for version in 8, 9, 10:
-        command = [home(version) / "dotnet", e2e.workload(f"dotnet{version}/sites.dll")]
-        alone, profiled = loop(f".NET {version}, only allocating", command, "small 1000",
-                               DOTNET_DEFAULTS)
-        print(f"  {1e6 / profiled - 1e6 / alone:.0f} µs for each MB allocated")
-        goal("slowdown, in percent", 100 * (alone / profiled - 1), at_most=5)
+    slowdowns = measure("Slowdown of a loop that only allocates", "%", {
+        f".NET {version}, {kind} objects": functools.partial(dotnet_slowdown, version, f"{kind} 300")
+        for version, kind in [(8, "small"), (10, "small"), (10, "large")]}, rounds=3)
+    goal("the worst, in percent", max(slowdowns.values()), at_most=5)
+
+
+def dotnet_phase_error(units):
+    target = dotnet_sites(10)
+    profiling = Profiling("-p", target.pid)
+    time.sleep(SETTLE_SECONDS)
+    allocated, end = 0, time.monotonic() + seconds(10)
+    while time.monotonic() < end:
+        allocated += int(target.ask(f"phased {units}"))
+    return abs(100 * profiling.profile().within("Shop.Sites.SmallSite").bytes / allocated - 50)
+
+
+def dotnet_phases():
+    errors = measure(".NET 10 with gaps: error in the shares of two equal sites", "points", {
+        f"phases of {units // 16} MiB": functools.partial(dotnet_phase_error, units)
+        for units in (1024, 4096, 16384)}, rounds=1)
+    goal("the worst, in points", max(errors.values()), at_most=3)
 
 
 def compiler(title, command, env):
@@ -54,9 +117,9 @@ def compiler(title, command, env):
         process = launch("bash", "-c", 'echo ready; read; "$@" >&2; echo done $?', "timed",
                          *command, env=env)
         process.expect("ready")
-        start = time.monotonic()
+        begin = time.monotonic()
         assert process.ask("") == "done 0", process.describe()
-        return time.monotonic() - start
+        return time.monotonic() - begin
 
     wall = measure(title, "s", {
         "alone": lambda: took(e2e.Process),
@@ -88,4 +151,4 @@ def csharp_compilers():
                   *folder.glob("*.cs")], DOTNET_DEFAULTS)
 
 
-run(go_loops, dotnet_loops, go_compiler, csharp_compilers)
+run(go_loops, prometheus, go_compiler, dotnet_loops, dotnet_phases, csharp_compilers)
