@@ -48,7 +48,7 @@ def overhead():
         speed = measure(title, "calls/µs", {
             "alone": lambda: calls_per_us(lambda _: None, start_worker, bystanders)[0],
             "heaptop": traced})
-        goal("slowdown", speed["alone"] / speed["heaptop"], at_most=1.02)
+        goal("slowdown, in percent", speed.percent_over("alone", "heaptop"), at_most=2)
         goal("most time in probes, percent", max(shares), at_most=2)
 
 
@@ -143,6 +143,4 @@ for _ in range(110):
         goal("share of intervals that hold", summarise(title, results)[1], at_least=0.9)
 
 
-PARTS = {part.__name__: part
-         for part in (overhead, disarming, steady_loads, uneven_loads, real_programs)}
-run(*(PARTS[name] for name in os.environ.get("PARTS", " ".join(PARTS)).split()))
+run(overhead, disarming, steady_loads, uneven_loads, real_programs)

@@ -24,7 +24,7 @@ def throughput(version, mode):
 
     rate = measure(f".NET {version}, {mode}", "M objects/s",
                    {"alone": lambda: churn(False), "heaptop": lambda: churn(True)}, rounds=15)
-    goal("throughput lost, in percent", 100 * (1 - rate["heaptop"] / rate["alone"]), at_most=1)
+    goal("slowdown, in percent", rate.percent_over("alone", "heaptop"), at_most=1)
 
 
 def added_to_a_pause():

@@ -18,7 +18,7 @@ def throughput(jdk, collector):
 
     rate = measure(f"JDK {jdk}, {collector}", "M objects/s",
                    {"alone": lambda: churn(False), "heaptop": lambda: churn(True)}, rounds=15)
-    goal("throughput lost, in percent", 100 * (1 - rate["heaptop"] / rate["alone"]), at_most=1)
+    goal("slowdown, in percent", rate.percent_over("alone", "heaptop"), at_most=1)
 
 
 def system_jdk():
@@ -33,4 +33,24 @@ def newest_jdk():
     throughput(25, "Z")
 
 
-run(system_jdk, oldest_jdk, newest_jdk)
+def beside_javagc():
+    """On a private copy of the JVM, which has the USDT probes that javagc needs."""
+    target = Jvm.launch("stripped", "Serial", "-Xmn2m")
+    target.ask("churn", 2000)
+
+    def javagc():
+        e2e.Process("stdbuf", "-oL", e2e.tool("javagc"), "-p", target.pid).expect("TIME")
+
+    def churn(attach):
+        attach()
+        return target.ask("churn", int(seconds(1) * 1000)) / 1e6
+
+    rate = measure("collections of a 2 MB young generation", "M objects/s", {
+        "alone": lambda: churn(lambda: None),
+        "heaptop pauses": lambda: churn(lambda: e2e.Heaptop("pauses", "-p", target.pid)),
+        "javagc": lambda: churn(javagc)}, rounds=15)
+    rate.percent_over("alone", "javagc")
+    goal("slowdown, in percent", rate.percent_over("alone", "heaptop pauses"), at_most=2)
+
+
+run(system_jdk, oldest_jdk, newest_jdk, beside_javagc)

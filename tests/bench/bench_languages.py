@@ -26,7 +26,7 @@ def slowdown(name, command, work="time", duration=1, rounds=11):
                  {"alone": lambda: churn(False), "heaptop": lambda: churn(True)}, rounds)
     print("  {:,.0f} pauses a second; by heaptop's own count, {:.2f}% in probes".format(
         *sorted(costs)[len(costs) // 2]))
-    goal("slowdown", ns["heaptop"] / ns["alone"], at_most=1.02)
+    goal("slowdown, in percent", ns.percent_over("heaptop", "alone"), at_most=2)
 
 
 def go():

@@ -5,19 +5,10 @@ import signal
 import time
 from pathlib import Path
 
-from harness import bpftrace, e2e, goal, measure, private_copy, run, scratch, seconds
+from harness import (bpftrace, cpu_seconds, e2e, goal, measure, peak_mb, private_copy, run, scratch,
+                     seconds)
 from e2e import native, probes
 from e2e.terminal import Terminal
-
-
-def peak_mb(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def one_process():
@@ -122,5 +113,4 @@ def tenfold_threads():
     goal("largest growth of a cost", max(b / a for a, b in zip(few, many)), at_most=10)
 
 
-PARTS = {part.__name__: part for part in (one_process, interrupt, whole_machine, tenfold_threads)}
-run(*(PARTS[name] for name in os.environ.get("PARTS", " ".join(PARTS)).split()))
+run(one_process, interrupt, whole_machine, tenfold_threads)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import e2e, goal, measure, run, scratch, seconds
+from harness import e2e, goal, heaptrack, measure, run, scratch, seconds
 from e2e import native
 
 
@@ -14,11 +14,10 @@ def pair_ns(process):
 
 def tight_loop():
     command = native.command("glibc")
-    heaptrack = [e2e.tool("heaptrack"), "-o", scratch() / "trace", *command]
     ns = measure("malloc and free", "ns", {
         "alone": lambda: pair_ns(e2e.Process(*command)),
         "heaptop stat --": lambda: pair_ns(e2e.Stat("--", *command)),
-        "heaptrack": lambda: pair_ns(e2e.Process(*heaptrack)),
+        "heaptrack": lambda: pair_ns(heaptrack(*command)),
     }, rounds=9)
     ours, theirs = ns["heaptop stat --"] - ns["alone"], ns["heaptrack"] - ns["alone"]
     goal("ns added to the two calls", ours, at_most=3)
@@ -48,7 +47,7 @@ def redis():
         "alone": lambda: request_ns(e2e.Process),
         "heaptop stat --": lambda: request_ns(lambda *command: e2e.Stat("--", *command)),
     }, rounds=15)
-    goal("throughput lost, in percent", 100 * (1 - ns["alone"] / ns["heaptop stat --"]), at_most=1)
+    goal("slowdown, in percent", ns.percent_over("heaptop stat --", "alone"), at_most=1)
 
 
 run(tight_loop, redis)

@@ -3,12 +3,9 @@
 import subprocess
 from pathlib import Path
 
-from harness import e2e, goal, measure, private_copy, run, scratch, seconds
+from harness import e2e, goal, heaptrack, measure, private_copy, run, scratch, seconds, timed
 from e2e import native
 from e2e.profiles import Profiling
-
-# Waits for a line, so that a tool's start-up is not counted, and prints the command's wall time.
-TIMED = ["bash", "-c", 'echo ready; read; TIMEFORMAT="took %3R"; { time "$@"; } 2>&1', "timed"]
 
 SOURCE = """#include <map>
 #include <regex>
@@ -17,10 +14,6 @@ int main(int, char **argv) {
     return std::regex_match(argv[2], patterns[argv[3]]);
 }
 """
-
-
-def heaptrack(*command):
-    return e2e.Process(e2e.tool("heaptrack"), "-o", scratch() / "trace", *command)
 
 
 def profile(*command):
@@ -34,19 +27,12 @@ def compile_cxx():
     subprocess.run(["g++", "-E", "source.cc", "-o", "source.ii"], cwd=folder, check=True)
     command = [compiler, "-quiet", "-fpreprocessed", "-O2", folder / "source.ii", "-o", "/dev/null"]
 
-    def took(launch):
-        process = launch(*TIMED, *command)
-        process.expect("ready")
-        process.send("")
-        wall = float(process.expect("took"))
-        assert launch is not profile or process.profile_at_exit().within("xmalloc")
-        return wall
-
     wall = measure("compiling <regex> at -O2", "s", {
-        "alone": lambda: took(e2e.Process),
-        "heaptop profile --": lambda: took(profile),
+        "alone": lambda: timed(e2e.Process, *command),
+        "heaptop profile --": lambda: timed(profile, *command),
     }, rounds=9)
-    goal("slowdown, in percent", 100 * (wall["heaptop profile --"] / wall["alone"] - 1), at_most=5)
+    goal("slowdown, in percent", wall.percent_over("heaptop profile --", "alone"), at_most=5)
+    assert profile(*command).profile_at_exit().within("xmalloc")
 
 
 def kernel_headers():
@@ -113,7 +99,8 @@ def equal_sites():
     goal("worst error, in points", max(abs(value - 50) for value in shares.values()), at_most=2)
     measure("the same in windows", "%", {
         "interleaved": lambda: share("interleaved 800", 10, False),
-        "phases of equal time": lambda: share("paced 100", 30, False)}, rounds=3)
+        "phases of equal time": lambda: share("paced 100", 10, False),
+        "the large blocks in bursts": lambda: share("phased 800", 10, False)}, rounds=3)
 
 
 run(compile_cxx, malloc_loop, equal_sites)

@@ -2,7 +2,7 @@
 
     def main():
         ns = measure("malloc and free", "ns", {"alone": alone, "heaptop": traced})
-        goal("slowdown", ns["heaptop"] / ns["alone"], at_most=1.02)
+        goal("slowdown, in percent", ns.percent_over("heaptop", "alone"), at_most=2)
 
     run(main)
 
@@ -10,6 +10,7 @@
 shorter or steadier.
 """
 
+import math
 import os
 import shutil
 import statistics
@@ -30,6 +31,20 @@ def seconds(default):
     return float(os.environ.get("DURATION", default))
 
 
+class Medians(dict):
+    def __init__(self, samples):
+        super().__init__({name: statistics.median(values) for name, values in samples.items()})
+        self._samples = samples
+
+    def percent_over(self, case, base):
+        """The median over the rounds, each of which shares its drift between the two cases."""
+        ratios = sorted(100 * (a / b - 1) for a, b in zip(self._samples[case], self._samples[base]))
+        outside = max(int((len(ratios) - 1.96 * math.sqrt(len(ratios))) / 2), 0)
+        print(f"  {case} over {base}: {statistics.median(ratios):+.1f}% "
+              f"({ratios[outside]:+.1f} to {ratios[-1 - outside]:+.1f})", flush=True)
+        return statistics.median(ratios)
+
+
 def measure(title, unit, cases, rounds=5):
     """Prints and returns the median of each of `cases`, which maps names to functions.
 
@@ -43,7 +58,7 @@ def measure(title, unit, cases, rounds=5):
         for name in names[first:] + names[:first]:
             with e2e.cleanup():
                 samples[name].append(cases[name]())
-    medians = {name: statistics.median(values) for name, values in samples.items()}
+    medians = Medians(samples)
     print(f"\n{title}")
     for name, values in samples.items():
         print(f"  {name:<36}{medians[name]:>14,.2f} {unit}"
@@ -60,6 +75,29 @@ def goal(what, value, at_most=None, at_least=None):
     print(f"  {'met   ' if met else 'MISSED'} {what}: {value:,.3f} (goal: {bound})", flush=True)
     if not met:
         _missed.append(what)
+
+
+def timed(launch, *command, attach=lambda pid: None):
+    """Runs a command through `launch`, and returns its wall time without any tool's start-up."""
+    process = launch("bash", "-c", 'echo ready $$; read; TIMEFORMAT="took %3R"; '
+                     '{ time "$@" >/dev/null 2>&1 || echo took FAILURE; } 2>&1', "timed", *command)
+    attach(int(process.expect("ready")))
+    process.send("")
+    return float(process.expect("took"))
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mb(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def heaptrack(*command):
+    return e2e.Process(e2e.tool("heaptrack"), "-o", scratch() / "trace", *command)
 
 
 def scratch():
@@ -86,11 +124,13 @@ def bpftrace(program, *options):
 
 
 def run(*benchmarks):
-    """Runs these functions in a PID namespace of their own, and exits."""
+    """Runs these functions, or those named in PARTS, in a PID namespace of their own; exits."""
     global _scratch
     e2e.isolate()
     with tempfile.TemporaryDirectory(prefix="heaptop-bench-") as _scratch:
         for benchmark in benchmarks:
+            if benchmark.__name__ not in os.environ.get("PARTS", benchmark.__name__).split():
+                continue
             try:
                 with e2e.cleanup():
                     benchmark()
