@@ -127,7 +127,7 @@ static __always_inline void chain_take(struct pt_regs *ctx, const struct hit *hi
 	sample->name_words = name_words;
 	sample->cut = depth > HT_CHAIN_MAX_FRAMES;
 	sample->in_window = hit->site->budgeted && !hit->process->budgeted;
-	sample->steady = !hit->site->budgeted;
+	sample->role = hit->site->role;
 	/* The name overwrites any frames that were copied past the last. */
 	chain_copy_frames(&record, frame_pointer, frame_words);
 	if (kind == HT_SAMPLE_CORECLR)

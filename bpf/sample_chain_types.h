@@ -33,7 +33,7 @@ struct ht_chain_sample {
 	__u16 name_words;
 	__u8 cut;
 	__u8 in_window; /* the sites were armed for only a part of the time */
-	__u8 steady;	/* the site is outside the budget */
+	__u8 role;	/* of the site */
 	__u64 words[];	/* the frames, leaf first, and then the type's name in UTF-16 */
 };
 

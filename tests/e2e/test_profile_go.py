@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Process, Stat, wait_until
+from harness import ROOT, Process, Stat, runtime, wait_until
 from languages import go, versions
 from profiles import CUT_STACK, NO_STACK, Profiling
 
@@ -54,6 +54,7 @@ def test_equal_sites(release, kind, order):
     assert profile.bytes == pytest.approx(allocated, rel=0.001)
     assert profile.bytes == pytest.approx(stat.report().heap(target.pid, "go")["bytes"], rel=0.001)
     assert profile.within(NO_STACK).bytes < 0.01 * allocated
+    assert any("by spans" in note for note in profile.comments) == (kind == "sites")
     for site, size in ("main.smallSite", 64), ("main.largeSite", 65536):
         assert profile.within(site).objects == pytest.approx(profile.within(site).bytes / size,
                                                              rel=0.01)
@@ -79,6 +80,19 @@ def test_constant_collections_end_the_steady_probe(release):
 
     wait_until(lambda: target.ask("collect 8") and links_of(run) < attached, "a link to close")
     run.profile()
+
+
+def test_a_profile_guided_build(tmp_path):
+    """Go's compiler is one. Its strings take a copy of refill() that is inlined in nextFree()."""
+    [compiler] = runtime("go1.26").glob("go/pkg/tool/*/compile")
+    count, size = 4000, 4096
+    source = tmp_path / "texts.go"
+    source.write_text("package p\n" + "".join(f'const c{n} = "{n:{size - 2}}"\n'
+                                              for n in range(count)))
+    run = Profiling("--exact", "--", compiler, "-p", "p", "-o", tmp_path / "out.a", source)
+    literals = run.profile_at_exit().within("cmd/compile/internal/syntax.(*scanner).setLit")
+
+    assert literals.bytes == pytest.approx(count * size, rel=0.1)
 
 
 def test_sites_in_lockstep_in_one_size_class():

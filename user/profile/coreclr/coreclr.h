@@ -37,7 +37,7 @@ const struct frame *methods_frame(struct methods *methods, uint64_t address,
 
 struct sessions;
 
-/* Both arguments must outlive the result. */
+/* `facts` and `methods` must outlive the result. */
 struct sessions *sessions_new(pid_t pid, const struct coreclr_sampling *facts,
 			      struct methods *methods);
 /* Begins, reads and stops them. Call it often. */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A client of CoreCLR's diagnostics socket. Nothing here waits, or trusts what the peer sends. */
+/* A client of CoreCLR's diagnostics socket. Nothing here waits long, or trusts the peer. */
 #pragma once
 
-#include "base/base.h"
+#include "profile/coreclr/cursor.h"
 
 /* ---- socket.c ---- */
 
@@ -23,19 +23,6 @@ void nettrace_free(struct nettrace *stream);
 /* Takes the stream in pieces of any size. False once it has proved malformed. */
 bool nettrace_feed(struct nettrace *stream, const uint8_t *bytes, size_t size);
 
-/* What is left of a payload. Reading past its end sets `failed`, and gives zeros. */
-struct cursor {
-	const uint8_t *at;
-	size_t left;
-	bool failed;
-};
-
-/* A little-endian number of up to 8 bytes. */
-uint64_t cursor_number(struct cursor *cursor, size_t size);
-void cursor_skip(struct cursor *cursor, size_t size);
-/* UTF-16 up to a zero or the end, as UTF-8 to g_free(). */
-char *cursor_text(struct cursor *cursor);
-
 /* ---- guard.c ---- */
 
 /* A child process that ends a session when this one dies, or stops saying that it reads it. */
@@ -53,7 +40,7 @@ int guard_start(struct guard *guard, int connection, int kept, guard_stop_fn *st
 void guard_pulse(const struct guard *guard, uint64_t session_id);
 void guard_end(const struct guard *guard);
 
-/* ---- session.c ---- */
+/* ---- eventpipe.c ---- */
 
 struct eventpipe_request {
 	const char *provider;

@@ -7,7 +7,6 @@
 #define MAX_TYPE_NAME 32
 #define MAX_BLOCK_BYTES (4 << 20) /* the runtime's are 100 KB */
 #define MAX_EVENT_KINDS 4096
-#define MAX_TEXT_UNITS 2048
 #define GUID_BYTES 16
 
 enum tag {
@@ -38,59 +37,7 @@ struct nettrace {
 	uint32_t event_ids[MAX_EVENT_KINDS]; /* by the number that the stream gives each kind */
 };
 
-void cursor_skip(struct cursor *cursor, size_t size)
-{
-	cursor->failed |= size > cursor->left;
-	size = MIN(size, cursor->left);
-	cursor->at += size;
-	cursor->left -= size;
-}
-
-uint64_t cursor_number(struct cursor *cursor, size_t size)
-{
-	uint64_t number = 0;
-
-	if (size <= cursor->left)
-		memcpy(&number, cursor->at, size);
-	cursor_skip(cursor, size);
-	return number;
-}
-
-char *cursor_text(struct cursor *cursor)
-{
-	gunichar2 units[MAX_TEXT_UNITS], unit;
-	size_t count = 0;
-	char *text;
-
-	while ((unit = cursor_number(cursor, sizeof(unit)))) {
-		if (count < MAX_TEXT_UNITS)
-			units[count++] = unit;
-	}
-	text = count ? g_utf16_to_utf8(units, (long)count, NULL, NULL, NULL) : g_strdup("");
-	return text ? text : g_strdup("[not UTF-16]");
-}
-
-static uint64_t cursor_varint(struct cursor *cursor)
-{
-	uint64_t number = 0, byte = 0x80;
-
-	for (unsigned shift = 0; byte & 0x80 && shift < 64; shift += 7) {
-		byte = cursor_number(cursor, 1);
-		number |= (byte & 0x7f) << shift;
-	}
-	return number;
-}
-
-/* The next `size` bytes, or as many as there are. */
-static struct cursor cursor_part(struct cursor *cursor, size_t size)
-{
-	struct cursor part = {.at = cursor->at, .left = MIN(size, cursor->left)};
-
-	cursor_skip(cursor, size);
-	return part;
-}
-
-static bool cursor_is(struct cursor cursor, const char *bytes, size_t size)
+static bool holds(struct cursor cursor, const char *bytes, size_t size)
 {
 	return cursor.left == size && !memcmp(cursor.at, bytes, size);
 }
@@ -156,7 +103,7 @@ static bool read_object(struct nettrace *stream, struct cursor *cursor)
 	type = cursor_part(cursor, size);
 	cursor_skip(cursor, 1);
 	size = TRACE_OBJECT_BYTES;
-	if (!cursor_is(type, "Trace", strlen("Trace"))) {
+	if (!holds(type, "Trace", strlen("Trace"))) {
 		size = cursor_number(cursor, sizeof(uint32_t));
 		cursor_skip(cursor, -(stream->position + (cursor->at - start)) % sizeof(uint32_t));
 	}
@@ -165,10 +112,9 @@ static bool read_object(struct nettrace *stream, struct cursor *cursor)
 	body = cursor_part(cursor, size);
 	if (cursor_number(cursor, 1) != TAG_END)
 		return cursor->failed;
-	if (cursor_is(type, "MetadataBlock", strlen("MetadataBlock")))
+	if (holds(type, "MetadataBlock", strlen("MetadataBlock")))
 		return read_events(stream, body, true);
-	return !cursor_is(type, "EventBlock", strlen("EventBlock")) ||
-	       read_events(stream, body, false);
+	return !holds(type, "EventBlock", strlen("EventBlock")) || read_events(stream, body, false);
 }
 
 bool nettrace_feed(struct nettrace *stream, const uint8_t *bytes, size_t size)
@@ -186,8 +132,8 @@ bool nettrace_feed(struct nettrace *stream, const uint8_t *bytes, size_t size)
 		if (stream->position)
 			stream->malformed = !read_object(stream, &cursor);
 		else
-			stream->malformed = !cursor_is(cursor_part(&cursor, start_size),
-						       STREAM_START, start_size) &&
+			stream->malformed = !holds(cursor_part(&cursor, start_size), STREAM_START,
+						   start_size) &&
 					    !cursor.failed;
 		if (cursor.failed)
 			break;

@@ -140,13 +140,12 @@ static void add_notes(const struct coreclr_process *clr, uint64_t now_ns)
 		return;
 	}
 	if (clr->duty.all_gaps_ns)
-		profile_note(
-			sampling->profile,
-			"process %d allocates so fast that its events were off for %.0f%% of "
-			"the time, so its phases can be some points off; --exact keeps them on",
-			clr->process->pid,
-			ceil(100 * (double)clr->duty.all_gaps_ns /
-			     (double)(now_ns - clr->attached_ns)));
+		profile_note(sampling->profile,
+			     "process %d allocates so fast that its events were off for %.0f%% of "
+			     "the time: shares can be a few points off; --exact keeps them on",
+			     clr->process->pid,
+			     ceil(100 * (double)clr->duty.all_gaps_ns /
+				  (double)(now_ns - clr->attached_ns)));
 	if (clr->facts.ticks)
 		profile_note(sampling->profile,
 			     "%s samples at fixed steps of 100 KB, so a strictly periodic loop can "

@@ -43,8 +43,7 @@ static uint64_t frame_words(pid_t pid, uint64_t address)
 			break;
 		mnemonic = instruction.decoded.mnemonic;
 		at = instruction.next - address;
-		/* By the stack's alignment a whole frame is odd, and a call's arguments are even.
-		 */
+		/* By the stack's alignment a whole frame is odd, and a call's arguments even. */
 		if (mnemonic == ZYDIS_MNEMONIC_RET || (mnemonic == ZYDIS_MNEMONIC_JMP && words % 2))
 			return words;
 		if (mnemonic == ZYDIS_MNEMONIC_JMP)

@@ -26,6 +26,7 @@ struct go_process {
 	bool has_baseline;
 	bool was_held;
 	bool had_gaps;
+	bool used_spans;
 	struct go_counts baseline;
 	struct go_counts latest;
 	struct size_class classes[GO_SIZE_CLASSES];
@@ -95,7 +96,8 @@ static void go_decode(void *state, const struct ht_sample *header, G_GNUC_UNUSED
 	struct sample sample = sample_of(go, go_frames_stack(go->process, record),
 					 (double)record->weight, record->size);
 
-	if (record->steady) {
+	go->used_spans |= record->role == HT_GO_ROLE_SPAN;
+	if (record->role == HT_GO_ROLE_BLOCK) {
 		portion_add(&class->steady, &sample, 1);
 		go->had_gaps |= go->was_held;
 	} else if (record->in_window && !go->process->sampling->exact) {
@@ -126,12 +128,12 @@ static void share_out_class(const struct go_process *go, unsigned index, double 
 		portion_share_out(&class->windows, MAX(rest, class->windows.bytes), true, profile);
 	else if (rest <= 0)
 		return;
+	else if (!go->had_gaps && class->held.bytes > 0) /* a collection took spans back unfilled */
+		portion_share_out(&class->held, rest, false, profile);
 	else if (class->steady.bytes > 0)
 		portion_share_out(&class->steady, rest, false, profile);
 	else if (go->had_gaps)
 		profile_add(profile, &unseen, 0);
-	else /* the spans that a collection took back before they were full */
-		portion_share_out(&class->held, rest, false, profile);
 }
 
 static void share_out(const struct go_process *go)
@@ -156,6 +158,11 @@ static void go_finish(void *state)
 	else if (sampling->live)
 		profile_note(sampling->profile,
 			     "what a Go heap still holds is unknown and left out");
+	if (go->used_spans)
+		profile_note(
+			sampling->profile,
+			"a Go program that does not sample its own heap is sampled by spans, so a "
+			"strictly periodic loop can hide one site behind another of its size");
 	read_counts(go);
 	share_out(go);
 	for (unsigned i = 0; i < GO_SIZE_CLASSES; i++) {
