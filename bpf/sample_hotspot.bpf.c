@@ -13,9 +13,9 @@
 #define UNCOPIED_DISCOUNT 4
 /* After so many copies, a kind of event is half as much favoured. */
 #define COPIES_PER_FAVOUR 4
-/* How many events outside a TLAB a thread may have beyond the budget, and what each one costs. */
+/* How many events outside a TLAB a thread may have beyond the budget, and about what one costs. */
 #define SAVED_OUTSIDE_EVENTS (1ULL << 19)
-#define TRAPS_PER_EVENT 2
+#define EVENT_NS 2000ULL
 
 struct copy_rule {
 	__u64 debt_step;
@@ -122,25 +122,36 @@ __noinline int sample_jvm_span(struct ht_jvm_record *record, struct ht_jvm *jvm,
 	return 0;
 }
 
-/* JDK 8 reports a new TLAB before it installs it, so that comes from the arguments. */
-static __always_inline void locate(const struct hit *hit, const struct ht_jvm_layout *layout,
+static __always_inline long read_field(const struct position *position, __u32 offset, __u64 *word)
+{
+	return bpf_probe_read_user(word, sizeof(*word), (void *)(position->thread + offset));
+}
+
+/*
+ * False if the thread cannot be read, as while the kernel moves its page.
+ * JDK 8 reports a new TLAB before it installs it, so that comes from the arguments.
+ */
+static __always_inline bool locate(const struct hit *hit, const struct ht_jvm_layout *layout,
 				   const struct position *last, __u64 size, __u64 tlab_size,
 				   struct position *now)
 {
+	long error = read_field(now, layout->allocated_bytes, &now->counter);
+
 	if (tlab_size) {
 		hit_arg(hit, (int)HT_JVM_ARG_OBJECT, &now->start);
 		now->top = now->start + size;
 		now->end = now->start + tlab_size;
 	} else {
-		now->start = word_of(now->thread + layout->tlab_start);
-		now->top = word_of(now->thread + layout->tlab_top);
-		now->end = word_of(now->thread + layout->tlab_end);
+		error |= read_field(now, layout->tlab_start, &now->start);
+		error |= read_field(now, layout->tlab_top, &now->top);
+		error |= read_field(now, layout->tlab_end, &now->end);
 	}
-	now->counter = word_of(now->thread + layout->allocated_bytes) + now->top - now->start;
+	now->counter += now->top - now->start;
 	now->collections = word_of(layout->collections);
 	/* The TLAB's own end leaves out a reserve, and JVMTI's sampling moves it. */
 	if (now->start == last->start && now->collections == last->collections && !tlab_size)
 		now->end = last->end;
+	return !error;
 }
 
 static __always_inline void measure_span(const struct position *last, const struct position *now,
@@ -222,8 +233,7 @@ int sample_jvm_thread(struct pt_regs *ctx)
 /* In a loop of large arrays each one can be an event. The steady site then has to yield. */
 static __always_inline void charge_outside(const struct hit *hit, __u64 now_ns, __u64 *due_ns)
 {
-	__u64 step_ns =
-		TRAPS_PER_EVENT * status.trap_ns[HT_TRAP_EMULATED] * 1000000 / status.budget_ppm;
+	__u64 step_ns = EVENT_NS * 1000000 / status.budget_ppm;
 
 	*due_ns = now_ns + since(*due_ns, now_ns) + step_ns;
 	if (*due_ns - now_ns <= SAVED_OUTSIDE_EVENTS * step_ns)
@@ -260,7 +270,9 @@ int sample_jvm_allocation(struct pt_regs *ctx)
 	hit_arg(&hit, (int)HT_JVM_ARG_SIZE, &record.size);
 	hit_arg(&hit, (int)HT_JVM_ARG_THREAD, &now.thread);
 	now.kind = hash_of(record.klass << 8 | ht_size_class(record.size));
-	locate(&hit, &jvm->layout, last, record.size, tlab_size, &now);
+	/* The next event then takes over this one's bytes. */
+	if (!locate(&hit, &jvm->layout, last, record.size, tlab_size, &now))
+		return 0;
 	if (now.thread == last->thread)
 		measure_span(last, &now, &record);
 	record.thread = now.thread;
