@@ -6,7 +6,7 @@ import subprocess
 import time
 import zipfile
 
-from harness import e2e, goal, measure, run, scratch
+from harness import cpu_seconds, e2e, goal, measure, run, scratch
 from e2e.java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
 from e2e.profiles import Profiling
 
@@ -27,10 +27,20 @@ def javac():
         process.send("")
         return float(process.expect("took"))
 
+    own_shares = []
+
+    def took_profiled():
+        profiling = Profiling("--", *timed, *command)
+        before = cpu_seconds(profiling.pid)
+        seconds = took(profiling)
+        own_shares.append((cpu_seconds(profiling.pid) - before) / seconds)
+        return seconds
+
     wall = measure("javac compiling java.util", "s", {
         "alone": lambda: took(e2e.Process(*timed, *command)),
-        "heaptop profile --": lambda: took(Profiling("--", *timed, *command)),
+        "heaptop profile --": took_profiled,
     }, rounds=7)
+    print(f"  heaptop's own threads: {100 * statistics.median(own_shares):.1f}% of a core")
     goal("slowdown, in percent", 100 * (wall["heaptop profile --"] / wall["alone"] - 1), at_most=5)
 
 
@@ -60,7 +70,7 @@ def allocation_loop():
 def floods_of_events():
     for title, job, flags in [
         ("TLABs of 64 KB", "mix interleaved 4096 small:32:128", TLABS["fixed"]),
-        ("arrays of 60 KB, in default TLABs", "mix interleaved 131072 bytes:60000:1", []),
+        ("arrays of 60 KB, in default TLABs", "mix interleaved 65536 bytes:60000:1", []),
     ]:
         with e2e.cleanup():
             slowdown = loop_slowdown(f"a loop that only allocates: {title}", job, *flags, rounds=1)
@@ -95,13 +105,16 @@ def twin_sites():
     """Walks cannot tell these apart, so the events alone divide their bytes."""
     twins = ["bytes:64:1 twin:64:1", "bytes:64:100 twin:64:100", "bytes:80:7 twin:112:5",
              "bytes:4096:1 twin:4096:1"]
-    errors = {order: [] for order in ORDERS}
+    errors = collections.defaultdict(list)
     for setting in [setting for setting in SETTINGS if setting.mode == "compiled"]:
-        jobs = {f"{order[:5]}-{number}": f"mix {order} {setting.megabytes} {sites}"
-                for order in ORDERS for number, sites in enumerate(twins)}
         with e2e.cleanup():
-            for name, error in worst_errors(Sites.with_setting(setting), jobs).items():
-                errors[jobs[name].split()[1]].append(error)
+            target = Sites.with_setting(setting)
+            for sites in twins:
+                jobs = {order: f"mix {order} {setting.megabytes} {sites}" for order in ORDERS}
+                found = worst_errors(target, jobs)
+                flooded = any("within the budget" in note for note in target.whole.comments)
+                for order, error in found.items():
+                    errors[order + flooded * ", in windows"].append(error)
     print_errors("two equal sites of one type and size class", errors)
 
 
