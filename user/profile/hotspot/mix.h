@@ -2,6 +2,7 @@
 /*
  * Estimates what each thread of a JVM allocated, and where. Events are not a fair sample, so they
  * only name the stacks of each type and size class; walked spans say how many bytes each one has.
+ * Silent bytes are those that a thread's counter has beyond its events and their spans.
  */
 #pragma once
 
