@@ -16,6 +16,8 @@
 #define MAX_RETRY_NS (10 * NS_PER_SEC)
 /* A process that is younger may still be starting, or be a child on its way to exec. */
 #define SOCKET_DUE_NS (200 * NS_PER_MS)
+/* A process that has run for less than this has most of its methods still to call. */
+#define YOUNG_CPU_NS NS_PER_SEC
 #define STOP_NS (5 * NS_PER_SEC)
 #define STOP_POLL_US 2000
 
@@ -58,10 +60,19 @@ bool sessions_walk_stacks(const struct sessions *sessions)
 	return sessions->refusals;
 }
 
+/* A stack walk for each precompiled method's first call costs more than one list at the end. */
+static bool lists_methods_at_end(const struct sessions *sessions)
+{
+	clockid_t clock;
+
+	return sessions_walk_stacks(sessions) && !clock_getcpuclockid(sessions->pid, &clock) &&
+	       clock_ns(clock) < YOUNG_CPU_NS;
+}
+
 static int open_session(struct sessions *sessions, enum kind kind)
 {
 	const bool without_stacks = !sessions_walk_stacks(sessions);
-	const struct eventpipe_request requests[KINDS] = {
+	struct eventpipe_request requests[KINDS] = {
 		[ALLOCATIONS] = {RUNTIME_PROVIDER, sessions->facts->keyword, ALLOCATIONS_MEGABYTES,
 				 false, without_stacks},
 		[NEW_METHODS] = {RUNTIME_PROVIDER, KEYWORD_JIT | KEYWORD_COMPILATION_DIAGNOSTIC,
@@ -69,6 +80,9 @@ static int open_session(struct sessions *sessions, enum kind kind)
 		[OLD_METHODS] = {"heaptop", 0, RUNDOWN_MEGABYTES, true, without_stacks},
 	};
 
+	if (kind == NEW_METHODS && lists_methods_at_end(sessions))
+		requests[kind] = (struct eventpipe_request){RUNTIME_PROVIDER, KEYWORD_JIT,
+							    RUNDOWN_MEGABYTES, true, false};
 	return eventpipe_open(
 		sessions->endpoint, sessions->pid, &requests[kind],
 		kind == ALLOCATIONS ? NULL : nettrace_new(methods_take_event, sessions->methods),
