@@ -71,9 +71,9 @@ def dotnet_sites(version):
                  DOTNET_DEFAULTS)
 
 
-def dotnet_slowdown(version, step):
+def dotnet_slowdown(version, kind):
     """A whole run against its own gaps, in which no event fires: drift then falls on both alike."""
-    target = dotnet_sites(version)
+    target, step = dotnet_sites(version), f"{kind} 300"
     target.ask(step)
     Profiling("-p", target.pid)
     time.sleep(SETTLE_SECONDS)
@@ -90,7 +90,7 @@ def dotnet_slowdown(version, step):
 
 def dotnet_loops():
     slowdowns = measure("Slowdown of a loop that only allocates", "%", {
-        f".NET {version}, {kind} objects": functools.partial(dotnet_slowdown, version, f"{kind} 300")
+        f".NET {version}, {kind} objects": functools.partial(dotnet_slowdown, version, kind)
         for version, kind in [(8, "small"), (10, "small"), (10, "large")]}, rounds=3)
     goal("the worst, in percent", max(slowdowns.values()), at_most=5)
 
