@@ -13,6 +13,8 @@ struct position {
 	__u64 counter;
 	__u64 start, top, end;
 	__u64 outside_due_ns; /* when its events outside a TLAB are paid off */
+	__u64 copied_bytes;   /* of its spans */
+	__u32 large;	      /* its latest events, a bit each: whether the object was large */
 	__u32 collections;
 	__u32 kind;
 	__u32 unrest; /* rises when an event is of another kind than the last, and falls if not */
