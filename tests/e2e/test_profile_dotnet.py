@@ -79,23 +79,27 @@ def test_equal_sites(version, order, tolerance):
     assert any("fixed steps" in note for note in profile.comments) == (version < 10)
 
 
+def allocate_until(target, work, events_on):
+    allocated = int(target.ask(work))
+    while (sessions(target.pid) >= 2) != events_on:
+        allocated += int(target.ask(work))
+        assert allocated < 256 << 30, f"the events are never {'on' if events_on else 'off'}"
+    return allocated
+
+
 @pytest.mark.parametrize("version", [8, 10])
 def test_events_are_off_at_times_in_a_fast_process(version):
-    """The second phase begins in a gap, and its method is compiled there."""
+    """SmallSite is compiled in a gap. The shares depend on timing, so a benchmark has those."""
     target = launch(version, DOTNET_TieredCompilation=0)
     run = attach(target.pid)
-    large = sum(int(target.ask("large 8192")) for _ in range(8))
-    while sessions(target.pid) >= 2:
-        large += int(target.ask("large 512"))
-        assert large < 64 << 30, "no gap began"
-    small = int(target.ask("small 65536"))
+    allocated = allocate_until(target, "large 512", events_on=False)
+    for events_on in True, False, True, False:
+        allocated += allocate_until(target, "small 128", events_on)
     profile = managed(run)
-    share = profile.within("Shop.Sites.SmallSite").bytes / (small + large)
-    print(f"small: {share:.2%} for {small / (small + large):.2%}")
+    small, large = (profile.within(f"Shop.Sites.{site}Site").bytes for site in ("Small", "Large"))
 
-    assert share == pytest.approx(small / (small + large), abs=0.03)
-    assert profile.within("Shop.Sites.LargeSite").bytes / (small + large) == pytest.approx(
-        1 - share, abs=0.001)
+    assert small > 0 and large > 0
+    assert small + large == pytest.approx(allocated, rel=0.002)
     assert any("events were off" in note for note in profile.comments)
     wait_until(lambda: not sessions(target.pid), "the end of every session")
 
