@@ -6,7 +6,7 @@ import subprocess
 import time
 import zipfile
 
-from harness import cpu_seconds, e2e, goal, measure, run, scratch
+from harness import e2e, goal, measure, run, scratch, timed
 from e2e.java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
 from e2e.profiles import Profiling
 
@@ -18,30 +18,13 @@ def javac():
                                     if name.startswith("java.base/java/util/")])
     command = [e2e.runtime("jdk21", "bin/javac"), "-nowarn", "-d", folder / "classes",
                f"--patch-module=java.base={folder / 'java.base'}", *folder.rglob("*.java")]
-    # Waits for a line, so that heaptop's start-up is not counted.
-    timed = ["bash", "-c", 'echo ready; read; TIMEFORMAT="took %3R"; { time "$@"; } 2>&1', "timed"]
     subprocess.run(command, check=True, capture_output=True)
 
-    def took(process):
-        process.expect("ready")
-        process.send("")
-        return float(process.expect("took"))
-
-    own_shares = []
-
-    def took_profiled():
-        profiling = Profiling("--", *timed, *command)
-        before = cpu_seconds(profiling.pid)
-        seconds = took(profiling)
-        own_shares.append((cpu_seconds(profiling.pid) - before) / seconds)
-        return seconds
-
     wall = measure("javac compiling java.util", "s", {
-        "alone": lambda: took(e2e.Process(*timed, *command)),
-        "heaptop profile --": took_profiled,
+        "alone": lambda: timed(e2e.Process, *command),
+        "heaptop profile --": lambda: timed(lambda *words: Profiling("--", *words), *command),
     }, rounds=7)
-    print(f"  heaptop's own threads: {100 * statistics.median(own_shares):.1f}% of a core")
-    goal("slowdown, in percent", 100 * (wall["heaptop profile --"] / wall["alone"] - 1), at_most=5)
+    goal("slowdown, in percent", wall.percent_over("heaptop profile --", "alone"), at_most=5)
 
 
 def loop_slowdown(title, job, *flags, rounds):
@@ -58,7 +41,7 @@ def loop_slowdown(title, job, *flags, rounds):
 
     wall = measure(title, "s", {"alone": lambda: took(False),
                                 "heaptop profile -p": lambda: took(True)}, rounds=rounds)
-    return 100 * (wall["heaptop profile -p"] / wall["alone"] - 1)
+    return wall.percent_over("heaptop profile -p", "alone")
 
 
 def allocation_loop():
