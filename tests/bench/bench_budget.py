@@ -6,9 +6,9 @@ import statistics
 import subprocess
 import time
 
-from harness import e2e, goal, measure, run, scratch, seconds
-from e2e import probes
-from e2e.native import Native
+from benchmark import e2e, goal, measure, run, scratch, seconds
+import probes
+from native import Native
 
 SIZES = {"entry": "malloc", "min": 16, "max": 512}
 RUNS = int(os.environ.get("ROUNDS", 10))

@@ -3,18 +3,19 @@
 import json
 import random
 import time
+from functools import partial
 from pathlib import Path
 
-from harness import (bpftrace, cpu_seconds, e2e, goal, heaptrack, measure, peak_mb, private_copy,
-                     run, scratch, seconds, timed)
-from e2e.exporter import Exporter
-from e2e.jvm import Jvm
-from e2e.profiles import Profiling
+from benchmark import (bpftrace, cpu_seconds, e2e, goal, heaptrack, measure, peak_mb, private_copy,
+                       run, scratch, seconds, timed)
+from exporter import Exporter
+from jvm import Jvm
+from profiles import Profiling
 
 COMMANDS = {
-    "top": lambda *selection: e2e.Heaptop("top", "-b", *selection),
+    "top": partial(e2e.Heaptop, "top", "-b"),
     "stat": e2e.Stat,
-    "pauses": lambda *selection: e2e.Heaptop("pauses", *selection),
+    "pauses": partial(e2e.Heaptop, "pauses"),
     "profile": Profiling,
     "serve": Exporter,
 }
@@ -56,7 +57,7 @@ def compare(title, *command, peers=True):
         return lambda: timed(e2e.Process, *command, attach=lambda pid: start("-p", pid))
 
     def started(start):
-        return lambda: timed(lambda *words: start("--", *words), *command)
+        return lambda: timed(partial(start, "--"), *command)
 
     cases = {f"{name} -p": attached(start) for name, start in COMMANDS.items()}
     cases |= {f"{name} --": started(COMMANDS[name]) for name in ("stat", "profile")}

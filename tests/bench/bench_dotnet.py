@@ -2,8 +2,8 @@
 
 import statistics
 
-from harness import e2e, goal, measure, run, seconds
-from e2e.dotnet import Dotnet
+from benchmark import e2e, goal, measure, run, seconds
+from dotnet import Dotnet
 
 # The runtime's own default, where the tests ask for a small budget to get many collections.
 DEFAULT_BUDGET = {"DOTNET_GCgen0size": 0}

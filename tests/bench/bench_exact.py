@@ -3,8 +3,8 @@
 import re
 import subprocess
 
-from harness import bpftrace, e2e, goal, measure, private_copy, run, seconds
-from e2e import native
+from benchmark import bpftrace, e2e, goal, measure, private_copy, run, seconds
+import native
 
 LIBRARIES = {"glibc": "libc.so.6", "musl": None, "jemalloc": "libjemalloc.so.2",
              "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2",

@@ -5,9 +5,9 @@ import re
 import time
 from pathlib import Path
 
-from harness import goal, measure, run
-from e2e.exporter import Exporter, get
-from e2e.native import Native
+from benchmark import goal, measure, run
+from exporter import Exporter, get
+from native import Native
 
 SERIES = 10_000
 PROCESSES = int(os.environ.get("PROCESSES", 100_000))

@@ -1,7 +1,7 @@
 """What an allocation-heavy JVM loses to heaptop in default mode."""
 
-from harness import e2e, goal, measure, run, seconds
-from e2e.jvm import Jvm
+from benchmark import e2e, goal, measure, run, seconds
+from jvm import Jvm
 
 
 def throughput(jdk, collector):

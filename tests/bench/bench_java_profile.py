@@ -5,10 +5,11 @@ import statistics
 import subprocess
 import time
 import zipfile
+from functools import partial
 
-from harness import e2e, goal, measure, run, scratch, timed
-from e2e.java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
-from e2e.profiles import Profiling
+from benchmark import e2e, goal, measure, run, scratch, timed
+from java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
+from profiles import Profiling
 
 
 def javac():
@@ -22,7 +23,7 @@ def javac():
 
     wall = measure("javac compiling java.util", "s", {
         "alone": lambda: timed(e2e.Process, *command),
-        "heaptop profile --": lambda: timed(lambda *words: Profiling("--", *words), *command),
+        "heaptop profile --": lambda: timed(partial(Profiling, "--"), *command),
     }, rounds=7)
     goal("slowdown, in percent", wall.percent_over("heaptop profile --", "alone"), at_most=5)
 

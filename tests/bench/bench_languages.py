@@ -1,7 +1,7 @@
 """What default mode costs an allocation-heavy program in Go, JavaScript, Python and Ruby."""
 
-from harness import e2e, goal, measure, run, seconds
-from e2e import languages
+from benchmark import e2e, goal, measure, run, seconds
+import languages
 
 SAMPLE = 2_000_000
 

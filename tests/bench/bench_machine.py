@@ -5,10 +5,11 @@ import signal
 import time
 from pathlib import Path
 
-from harness import (bpftrace, cpu_seconds, e2e, goal, measure, peak_mb, private_copy, run, scratch,
-                     seconds)
-from e2e import native, probes
-from e2e.terminal import Terminal
+from benchmark import (bpftrace, cpu_seconds, e2e, goal, measure, peak_mb, private_copy, run,
+                       scratch, seconds)
+import native
+import probes
+from terminal import Terminal
 
 
 def one_process():

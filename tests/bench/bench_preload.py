@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness import e2e, goal, heaptrack, measure, run, scratch, seconds
-from e2e import native
+from benchmark import e2e, goal, heaptrack, measure, run, scratch, seconds
+import native
 
 
 def pair_ns(process):

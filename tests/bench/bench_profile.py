@@ -1,11 +1,12 @@
 """What a native profile costs at default settings, beside heaptrack and bcc's memleak."""
 
 import subprocess
+from functools import partial
 from pathlib import Path
 
-from harness import e2e, goal, heaptrack, measure, private_copy, run, scratch, seconds, timed
-from e2e import native
-from e2e.profiles import Profiling
+from benchmark import e2e, goal, heaptrack, measure, private_copy, run, scratch, seconds, timed
+import native
+from profiles import Profiling
 
 SOURCE = """#include <map>
 #include <regex>
@@ -16,8 +17,7 @@ int main(int, char **argv) {
 """
 
 
-def profile(*command):
-    return Profiling("--", *command)
+profile = partial(Profiling, "--")
 
 
 def compile_cxx():

@@ -1,19 +1,19 @@
 """What a profile costs Go and .NET programs: loops that only allocate, and real programs."""
 
 import contextlib
-import functools
 import os
 import socket
 import statistics
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
-from harness import e2e, goal, measure, run, scratch, seconds
-from e2e.dotnet import ENVIRONMENT, home
-from e2e.exporter import get
-from e2e.languages import go
-from e2e.profiles import Profiling
+from benchmark import e2e, goal, measure, run, scratch, seconds, timed
+from dotnet import ENVIRONMENT, home
+from exporter import get
+from languages import go
+from profiles import Profiling
 
 DOTNET_DEFAULTS = ENVIRONMENT | {"DOTNET_GCgen0size": 0}
 SETTLE_SECONDS = 0.5
@@ -38,7 +38,7 @@ def throughput(title, unit, pid, work):
         return done / elapsed
 
     rates = measure(title, unit, {"alone": lambda: rate(False), "profile": lambda: rate(True)})
-    goal("slowdown, in percent", 100 * (rates["alone"] / rates["profile"] - 1), at_most=5)
+    goal("slowdown, in percent", rates.percent_over("alone", "profile"), at_most=5)
 
 
 def go_loops():
@@ -90,7 +90,7 @@ def dotnet_slowdown(version, kind):
 
 def dotnet_loops():
     slowdowns = measure("Slowdown of a loop that only allocates", "%", {
-        f".NET {version}, {kind} objects": functools.partial(dotnet_slowdown, version, kind)
+        f".NET {version}, {kind} objects": partial(dotnet_slowdown, version, kind)
         for version, kind in [(8, "small"), (10, "small"), (10, "large")]}, rounds=3)
     goal("the worst, in percent", max(slowdowns.values()), at_most=5)
 
@@ -107,25 +107,17 @@ def dotnet_phase_error(units):
 
 def dotnet_phases():
     errors = measure(".NET 10 with gaps: error in the shares of two equal sites", "points", {
-        f"phases of {units // 16} MiB": functools.partial(dotnet_phase_error, units)
+        f"phases of {units // 16} MiB": partial(dotnet_phase_error, units)
         for units in (1024, 4096, 16384)}, rounds=1)
     goal("the worst, in points", max(errors.values()), at_most=3)
 
 
 def compiler(title, command, env):
-    def took(launch):
-        process = launch("bash", "-c", 'echo ready; read; "$@" >&2; echo done $?', "timed",
-                         *command, env=env)
-        process.expect("ready")
-        begin = time.monotonic()
-        assert process.ask("") == "done 0", process.describe()
-        return time.monotonic() - begin
-
     wall = measure(title, "s", {
-        "alone": lambda: took(e2e.Process),
-        "profile": lambda: took(lambda *words, env: Profiling("--", *words, env=env)),
+        "alone": lambda: timed(e2e.Process, *command, env=env),
+        "profile": lambda: timed(partial(Profiling, "--"), *command, env=env),
     })
-    goal("slowdown, in percent", 100 * (wall["profile"] / wall["alone"] - 1), at_most=5)
+    goal("slowdown, in percent", wall.percent_over("profile", "alone"), at_most=5)
 
 
 def go_compiler():

@@ -2,10 +2,7 @@
 
 import json
 
-if __package__:
-    from .harness import Process, runtime, workload
-else:
-    from harness import Process, runtime, workload
+from harness import Process, runtime, workload
 
 VERSIONS = [8, 9, 10]
 OLD_VERSIONS = [6, 7]

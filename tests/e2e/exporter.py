@@ -3,10 +3,7 @@
 import http.client
 import re
 
-if __package__:
-    from .harness import TIMEOUT, Heaptop, wait_until
-else:
-    from harness import TIMEOUT, Heaptop, wait_until
+from harness import TIMEOUT, Heaptop, wait_until
 
 
 def get(port, path, method="GET", headers={}):

@@ -4,14 +4,9 @@ import itertools
 import json
 from collections import namedtuple
 
-if __package__:
-    from .harness import Process, workload
-    from .jvm import java
-    from .profiles import Profiling
-else:
-    from harness import Process, workload
-    from jvm import java
-    from profiles import Profiling
+from harness import Process, workload
+from jvm import java
+from profiles import Profiling
 
 MODES = {"compiled": [], "interpreted": ["-Xint"]}
 TLABS = {"default": [], "fixed": ["-XX:-ResizeTLAB", "-XX:TLABSize=64k"]}

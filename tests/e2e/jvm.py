@@ -5,10 +5,7 @@ import re
 from collections import namedtuple
 from pathlib import Path
 
-if __package__:
-    from .harness import Process, runtime, tool, workload
-else:
-    from harness import Process, runtime, tool, workload
+from harness import Process, runtime, tool, workload
 
 Safepoint = namedtuple("Safepoint", "name gc ns stopping_ns")
 

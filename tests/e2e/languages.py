@@ -6,10 +6,7 @@ EXTRA_RUNTIMES="go1.24 node22" adds those folders of .runtimes to the versions t
 import json
 import os
 
-if __package__:
-    from .harness import ROOT, Process, Stat, runtime, tool, workload
-else:
-    from harness import ROOT, Process, Stat, runtime, tool, workload
+from harness import ROOT, Process, Stat, runtime, tool, workload
 
 SCRIPTS = ROOT / "tests/workloads/scripts"
 SYSTEM_PYTHON = "/usr/bin/python3"

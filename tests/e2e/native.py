@@ -10,10 +10,7 @@ A tally has `tid`, `bytes`, `calls`, `ns` and `cpu_ns`.
 
 import json
 
-if __package__:
-    from .harness import Process, runtime, workload
-else:
-    from harness import Process, runtime, workload
+from harness import Process, runtime, workload
 
 LINKED_BUILDS = [
     "glibc", "glibc-static", "musl", "musl-static", "jemalloc", "jemalloc-bundled",

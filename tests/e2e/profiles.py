@@ -11,10 +11,7 @@ import gzip
 import tempfile
 from pathlib import Path
 
-if __package__:
-    from .harness import Heaptop
-else:
-    from harness import Heaptop
+from harness import Heaptop
 
 NO_STACK = "[no sampled stack]"
 CUT_STACK = "[cut stack]"

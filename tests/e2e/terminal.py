@@ -6,10 +6,7 @@ import shlex
 import subprocess
 import time
 
-if __package__:
-    from .harness import HEAPTOP, TIMEOUT, Process, children, tool, wait_until
-else:
-    from harness import HEAPTOP, TIMEOUT, Process, children, tool, wait_until
+from harness import HEAPTOP, TIMEOUT, Process, children, tool, wait_until
 
 
 class Terminal:

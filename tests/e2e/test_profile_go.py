@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, Process, Stat, runtime, wait_until
-from languages import go, versions
+from languages import Workload, go, versions
 from profiles import CUT_STACK, NO_STACK, Profiling
 
 RELEASES = versions("go", "go", "go1.21", "go1.26")
@@ -80,6 +80,16 @@ def test_constant_collections_end_the_steady_probe(release):
 
     wait_until(lambda: target.ask("collect 8") and links_of(run) < attached, "a link to close")
     run.profile()
+
+
+def test_the_runtime_of_a_plugin_is_left_alone():
+    target = Workload(*go("go1.26", "host"))
+    run = Profiling("--exact", "-p", target.pid)
+    target.do("run", 1_000_000)
+    profile = run.profile().where(heap="go")
+
+    assert profile.within(NO_STACK).bytes < 0.02 * profile.bytes
+    assert any(name.startswith("main.") for name in profile.largest().functions)
 
 
 def test_a_profile_guided_build(tmp_path):

@@ -6,6 +6,7 @@
 #include "profile/go/places.h"
 
 #include "process/memory.h"
+#include "runtime/go/go.h"
 
 #define CALL_BYTES 5 /* of a direct call */
 /* Go 1.19 sets MemProfileRate only after its first allocations. */
@@ -83,7 +84,7 @@ static void plan_go(struct binary *binary, const struct plan_request *request, G
 	struct gotable *table;
 	struct plan *plan;
 
-	if (!gotable_is_go(binary))
+	if (!gotable_is_go(binary) || go_is_plugin(binary))
 		return;
 	table = gotable_open(binary);
 	plan = plan_new(&go_sampling_adapter, binary, plans);

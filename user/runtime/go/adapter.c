@@ -31,8 +31,7 @@ static bool plan_bytes(struct plan *plan, struct gotable *table, bool exact)
 	return facts->counter;
 }
 
-/* A plugin has a copy of the runtime, but runs on that of the program which loads it. */
-static bool is_plugin(struct binary *binary)
+bool go_is_plugin(struct binary *binary)
 {
 	GElf_Shdr section;
 
@@ -46,7 +45,7 @@ static void go_plan(struct binary *binary, const struct plan_request *request, G
 	struct plan *plan;
 	unsigned release;
 
-	if (!gotable_is_go(binary) || is_plugin(binary))
+	if (!gotable_is_go(binary) || go_is_plugin(binary))
 		return;
 	release = gotable_release(binary);
 	table = release >= OLDEST_RELEASE ? gotable_open(binary) : NULL;

@@ -23,3 +23,6 @@ uint64_t go_find_counter(const struct binary *binary, struct gotable *table);
 
 struct pause_kind go_name_pause(const struct instance *instance, uint64_t code);
 bool go_has_paused(const struct instance *instance);
+
+/* A plugin has a copy of the runtime, but runs on that of the program which loads it. */
+bool go_is_plugin(struct binary *binary);

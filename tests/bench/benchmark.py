@@ -6,8 +6,8 @@
 
     run(main)
 
-`e2e` is the harness of the end-to-end tests. ROUNDS and DURATION in the environment make a run
-shorter or steadier.
+`e2e` is the harness of the end-to-end tests, whose other modules can be imported after this one.
+ROUNDS and DURATION in the environment make a run shorter or steadier.
 """
 
 import math
@@ -18,9 +18,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
-from e2e import harness as e2e  # noqa: E402
+import harness as e2e  # noqa: E402
 
 _scratch = None
 _missed = []
@@ -77,10 +77,11 @@ def goal(what, value, at_most=None, at_least=None):
         _missed.append(what)
 
 
-def timed(launch, *command, attach=lambda pid: None):
+def timed(launch, *command, attach=lambda pid: None, env=None):
     """Runs a command through `launch`, and returns its wall time without any tool's start-up."""
     process = launch("bash", "-c", 'echo ready $$; read; TIMEFORMAT="took %3R"; '
-                     '{ time "$@" >/dev/null 2>&1 || echo took FAILURE; } 2>&1', "timed", *command)
+                     '{ time "$@" >/dev/null 2>&1 || echo took FAILURE; } 2>&1', "timed", *command,
+                     env=env)
     attach(int(process.expect("ready")))
     process.send("")
     return float(process.expect("took"))
