@@ -65,11 +65,12 @@ static uint64_t time_calls(allocator_fn *allocate, unsigned calls)
 /* Sorts the values. Their mean, with none counted as more than `most` times the median. */
 static double clipped_mean(uint64_t *values, unsigned count, double most)
 {
+	unsigned middle = (count - 1) / 2;
 	double sum = 0;
 
 	qsort(values, count, sizeof(*values), compare_u64);
 	for (unsigned i = 0; i < count; i++)
-		sum += fmin((double)values[i], (double)values[(count - 1) / 2] * most);
+		sum += fmin((double)values[i], (double)values[middle] * most);
 	return sum / count;
 }
 

@@ -92,7 +92,8 @@ void watch_poll(struct watch *watch)
 
 	if (watch->fd >= 0)
 		end_burst(watch, now_ns);
-	if (!watch->asked.tid || !allowance_open(&watch->armed, now_ns, watch->asked.needed ? BORROWED_NS : 0))
+	if (!watch->asked.tid ||
+	    !allowance_open(&watch->armed, now_ns, watch->asked.needed ? BORROWED_NS : 0))
 		return;
 	error = start_burst(watch, watch->asked);
 	watch->asked = (struct burst){0};

@@ -9,7 +9,7 @@
 #include "trace/allowance.h"
 
 struct burst {
-	pid_t tid; /* 0 for none */
+	pid_t tid;	  /* 0 for none */
 	uint64_t address; /* of the top of the thread's TLAB, or of its count */
 	unsigned hits;
 	bool needed; /* or else some bytes would have no stack at all */
