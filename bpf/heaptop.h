@@ -209,7 +209,7 @@ struct ht_process {
 	__u32 ended_threads; /* since the last exec */
 	__u32 lost_threads;
 	__u32 revision;	    /* user space raises it to have idle threads read again */
-	__u32 hottest_site; /* where a thread went over the budget */
+	__u32 hottest_site; /* where a thread went over the budget, or a window saw many hits */
 	__u32 unarmings;    /* status.unarmings at the fork */
 	__u32 anchor;	/* the thread whose life keeps the breakpoints in place; 0 once it ends */
 	__u32 busy_cpu; /* where the latest window saw many hits, plus 1 */
@@ -234,6 +234,7 @@ struct ht_process {
 	/* When the latest window really began and ended for a busy thread, or 0. */
 	__u64 first_hit_ns;
 	__u64 last_hit_ns;
+	__u64 window_hits; /* of busy threads in that time, roughly */
 	__u64 rss_pages;
 	__u64 params[HT_PARAMS];
 	char comm[HT_COMM_LENGTH];

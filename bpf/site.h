@@ -36,8 +36,10 @@ static __always_inline void hit_charge_sampling(const struct hit *hit, __u64 cos
 /* Timing every hit would change its cost. This also skips the first, which find the caches cold. */
 #define HITS_PER_SPAN 16
 
-static __always_inline void hit_time(struct thread *thread, struct ht_process *process, __u8 trap)
+static __always_inline void hit_time(const struct hit *hit)
 {
+	struct ht_process *process = hit->process;
+	struct thread *thread = hit->thread;
 	struct task_struct *task;
 	__u32 switches;
 	__u64 now_ns;
@@ -54,8 +56,10 @@ static __always_inline void hit_time(struct thread *thread, struct ht_process *p
 	thread->hit_switches = switches;
 	thread->hit_ns = now_ns;
 	process->last_hit_ns = now_ns;
+	process->window_hits += HITS_PER_SPAN;
 	process->busy_cpu = bpf_get_smp_processor_id() + 1;
-	process->busy_trap = trap;
+	process->busy_trap = hit->site->trap;
+	process->hottest_site = hit->site_id;
 	if (!process->first_hit_ns)
 		process->first_hit_ns = now_ns;
 }
@@ -86,7 +90,7 @@ static __always_inline bool hit_begin(struct pt_regs *ctx, struct hit *hit)
 		return true;
 	hit->thread->record.hits[trap]++;
 	if (hit->process->in_window)
-		hit_time(hit->thread, hit->process, trap);
+		hit_time(hit);
 	return true;
 }
 

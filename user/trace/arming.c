@@ -107,7 +107,8 @@ static void run_job(void *data, void *context)
 		measure_window(arming, job);
 	else if (!process->exited && arming->kernel->status->counting)
 		g_array_unref(switch_watch(arming, &job->scope, false));
-	close_links(arming, job->links, process->hottest_site);
+	close_links(arming, job->links,
+		    job->window_sets ? job->scope.hot_site_id : process->hottest_site);
 	post(arming, (struct arming_result){
 			     .news = ARMING_CLOSED,
 			     .slot = job->scope.slot,

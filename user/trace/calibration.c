@@ -127,7 +127,7 @@ static int add_site(struct kernel *kernel, struct probe_set *set, const GArray *
 
 int calibration_start(struct kernel *kernel, uint32_t own_slot, GArray *links)
 {
-	struct link_scope scope = {kernel->has_multi_links, own_slot, getpid(), getpid()};
+	struct link_scope scope = {kernel->has_multi_links, own_slot, getpid(), getpid(), 0};
 	g_autoptr(GArray) mappings = proc_read_mappings(getpid());
 	int file = mappings ? open("/proc/self/exe", O_RDONLY | O_CLOEXEC) : -1;
 	struct probe_set *set;

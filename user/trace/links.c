@@ -115,23 +115,46 @@ static char *path_of(const struct probe_set *set)
 	return g_strdup_printf("/proc/self/fd/%d", set->file);
 }
 
-static int open_multi(const struct probe_set *set, const struct link_scope *scope, GArray *links)
+static int open_multi_part(const struct probe_set *set, const struct link_scope *scope, bool hot,
+			   GArray *links)
 {
+	g_autofree uint64_t *offsets = g_new(uint64_t, set->offsets->len);
+	g_autofree uint64_t *semaphores = g_new(uint64_t, set->offsets->len);
 	g_autofree uint64_t *cookies = g_new(uint64_t, set->offsets->len);
 	g_autofree char *path = path_of(set);
 	struct multi_link_request request = {
 		.program = set->program,
 		.path = path,
-		.offsets = set->offsets->data,
-		.semaphores = set->semaphores->data,
+		.offsets = offsets,
+		.semaphores = semaphores,
 		.cookies = cookies,
-		.count = set->offsets->len,
 		.pid = scope->pid,
 	};
 
-	for (unsigned i = 0; i < set->offsets->len; i++)
-		cookies[i] = HT_COOKIE(scope->slot, g_array_index(set->site_ids, uint64_t, i));
-	return add_link(links, create_multi_link(&request), 0);
+	for (unsigned i = 0; i < set->offsets->len; i++) {
+		uint64_t site_id = g_array_index(set->site_ids, uint64_t, i);
+
+		if ((site_id == scope->hot_site_id) != hot)
+			continue;
+		offsets[request.count] = g_array_index(set->offsets, uint64_t, i);
+		semaphores[request.count] = g_array_index(set->semaphores, uint64_t, i);
+		cookies[request.count++] = HT_COOKIE(scope->slot, site_id);
+	}
+	return request.count
+		       ? add_link(links, create_multi_link(&request), hot ? scope->hot_site_id : 0)
+		       : 0;
+}
+
+/*
+ * The kernel takes the process's memory lock for each site. Threads that trap meanwhile take it
+ * too, and may then wait milliseconds for a CPU. So the hot site is armed last, by a link of its
+ * own.
+ */
+static int open_multi(const struct probe_set *set, const struct link_scope *scope, GArray *links)
+{
+	int error = open_multi_part(set, scope, false, links);
+
+	return error ? error : open_multi_part(set, scope, true, links);
 }
 
 /* A link keeps its event alive, so one descriptor is enough for both. */
@@ -184,32 +207,44 @@ int links_open(const struct probe_set *set, const struct link_scope *scope, GArr
 	return error;
 }
 
-static void *close_link(void *link)
+struct closer {
+	GMutex *gate;
+	GThread *thread;
+	int fd;
+};
+
+static void *close_after_gate(void *data)
 {
-	close(((const struct link *)link)->fd);
+	const struct closer *closer = data;
+
+	g_mutex_lock(closer->gate);
+	g_mutex_unlock(closer->gate);
+	close(closer->fd);
 	return NULL;
 }
 
 /* One after the other, each link's traps would go on through the waits of those before it. */
 void links_close(GArray *links, uint32_t first_site_id)
 {
-	g_autoptr(GPtrArray) closers = g_ptr_array_new();
-	struct link *all = (struct link *)(void *)links->data;
+	g_autofree struct closer *closers = g_new0(struct closer, links->len);
+	unsigned first = 0;
+	GMutex gate = {0};
 
-	/* Perf links take turns under one lock in the kernel, so the order still matters. */
-	for (unsigned i = 1; i < links->len; i++) {
-		struct link link = all[i];
-
-		if (first_site_id && link.site_id == first_site_id) {
-			all[i] = all[0];
-			all[0] = link;
-		}
+	for (unsigned i = 0; i < links->len; i++) {
+		closers[i] = (struct closer){&gate, NULL, g_array_index(links, struct link, i).fd};
+		if (first_site_id && g_array_index(links, struct link, i).site_id == first_site_id)
+			first = i;
 	}
-	for (unsigned i = 0; i + 1 < links->len; i++)
-		g_ptr_array_add(closers, g_thread_new("closer", close_link, &all[i]));
+	/* The kernel makes them take turns, so the order still matters. */
+	g_mutex_lock(&gate);
+	for (unsigned i = 0; i < links->len; i++) {
+		if (i != first)
+			closers[i].thread = g_thread_new("closer", close_after_gate, &closers[i]);
+	}
+	g_mutex_unlock(&gate);
 	if (links->len)
-		close_link(&all[links->len - 1]);
-	list_for_each(GThread, closer, closers)
-		g_thread_join(closer);
+		close(closers[first].fd);
+	for (unsigned i = 0; i < links->len; i++)
+		g_clear_pointer(&closers[i].thread, g_thread_join);
 	g_array_unref(links);
 }

@@ -21,6 +21,7 @@ struct link_scope {
 	uint32_t slot;
 	pid_t pid;
 	pid_t anchor; /* a live thread: the kernel keeps breakpoints only for a task with memory */
+	uint32_t hot_site_id; /* the one that is expected to trap most, or 0 */
 };
 
 struct link {

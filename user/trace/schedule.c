@@ -117,15 +117,29 @@ static uint64_t plan_window(const struct tracer *tracer, struct watch *watch, ui
 			       MAX_WINDOW_NS);
 }
 
+/*
+ * How long traps went on past the plan, as when a link is slow to close. The times alone would also
+ * count a thread that only lost its CPU in the middle of a trap.
+ */
+static double overstay_ns(const struct tracer *tracer, const struct target *target)
+{
+	const struct ht_process *process = target->process;
+	const struct watch *watch = &target->watch;
+	double by_time_ns = (double)process->last_hit_ns - (double)process->first_hit_ns -
+			    watch->window.wall_ns - (double)watch->window_work_ns;
+	double by_hits_ns = ((double)process->window_hits - watch->window.hits) *
+			    (double)tracer->kernel.status->trap_ns[process->busy_trap];
+
+	return fmax(fmin(by_time_ns, by_hits_ns), 0);
+}
+
 /* heaptop's own work counts, as it may have taken the CPU from the target. */
-static double window_cost_ns(const struct target *target)
+static double window_cost_ns(const struct tracer *tracer, const struct target *target)
 {
 	const struct window_summary *window = &target->watch.window;
-	double trapped_ns = (double)(target->process->last_hit_ns - target->process->first_hit_ns);
 
 	return (double)target->watch.window_work_ns +
-	       fmin(window->probe_share, 1) * window->wall_ns +
-	       fmax(trapped_ns - window->wall_ns - (double)target->watch.window_work_ns, 0);
+	       fmin(window->probe_share, 1) * window->wall_ns + overstay_ns(tracer, target);
 }
 
 /*
@@ -140,7 +154,7 @@ void schedule_end_window(struct tracer *tracer, struct target *target)
 	uint64_t next_ns =
 		watch->window_opened_ns + (uint64_t)(gap_ns * g_random_double_range(0.7, 1.5));
 
-	watch->paid_ns += (uint64_t)(window_cost_ns(target) / share);
+	watch->paid_ns += (uint64_t)(window_cost_ns(tracer, target) / share);
 	watch->next_window_ns = MAX(next_ns + (uint64_t)gap_ns, watch->paid_ns) - (uint64_t)gap_ns;
 	tracer->open_windows--;
 }

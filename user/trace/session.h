@@ -42,7 +42,8 @@ enum watch_state {
 /* Of one window, or summed over several. */
 struct window_summary {
 	double wall_ns;
-	double cpu_ns;	    /* of all threads */
+	double cpu_ns; /* of all threads */
+	double hits;
 	double probe_share; /* of the thread with the most */
 };
 

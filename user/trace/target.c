@@ -20,7 +20,7 @@ void target_note(struct target *target, const char *sentence)
 struct link_scope target_scope(const struct tracer *tracer, const struct target *target)
 {
 	return (struct link_scope){tracer->kernel.has_multi_links, target->slot, target->pid,
-				   target->anchor};
+				   target->anchor, 0};
 }
 
 struct target *target_of_pid(const struct tracer *tracer, pid_t pid)

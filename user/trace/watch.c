@@ -79,6 +79,14 @@ static void mark_gap(struct target *target, const struct loaded_plan *loaded)
 			loaded->plan->heap.name));
 }
 
+/* Plans begin with their most used site. */
+static uint32_t guess_hot_site(const struct target *target, const GPtrArray *sets)
+{
+	if (target->process->hottest_site || !sets->len)
+		return target->process->hottest_site;
+	return g_array_index(((const struct probe_set *)sets->pdata[0])->site_ids, uint64_t, 0);
+}
+
 static void prepare_hold(const struct tracer *tracer, struct target *target, uint64_t now_ns)
 {
 	struct ht_process *process = target->process;
@@ -119,6 +127,8 @@ static void hold(struct tracer *tracer, struct target *target)
 		return;
 	if (!adding)
 		prepare_hold(tracer, target, now_ns);
+	if (!is_exact(tracer))
+		scope.hot_site_id = guess_hot_site(target, sets);
 	error = arming_hold(tracer->arming, &scope, sets, adding);
 	if (error) {
 		fail_armed(target, first, error);
@@ -246,6 +256,7 @@ void watch_open_window(struct tracer *tracer, struct target *target, uint64_t no
 			add_armed(target, attachment, sets);
 	}
 	count_round(target, now_ns);
+	scope.hot_site_id = guess_hot_site(target, sets);
 	process->in_window = true;
 	process->budgeted = false;
 	process->over_budget = false;
@@ -253,6 +264,7 @@ void watch_open_window(struct tracer *tracer, struct target *target, uint64_t no
 	process->busy_cpu = 0;
 	process->first_hit_ns = 0;
 	process->last_hit_ns = 0;
+	process->window_hits = 0;
 	target->watch.state = WATCH_BUSY;
 	arming_window(tracer->arming, &scope, sets, length_ns);
 }

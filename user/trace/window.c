@@ -84,6 +84,7 @@ struct window_summary window_absorb(struct tracer *tracer, struct target *target
 			"window on thread %u: %.0f hits, %.0f ns on a CPU, %.0f ns of it in probes",
 			after->tid, sample.hits, sample.cpu_ns, sample.probe_ns);
 		summary.cpu_ns += sample.cpu_ns;
+		summary.hits += sample.hits;
 		summary.probe_share = fmax(summary.probe_share, sample.probe_ns / sample.wall_ns);
 		target->watch.last_ran_ns = after->now_ns;
 		ledger_add_window(&target->ledger, found, after, sample);
