@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -242,11 +243,15 @@ static struct jvm_layout garbage_layout(GRand *dice, const uint64_t *memory)
 static void garbage_gives_bounded_answers(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(4);
-	g_autofree struct ht_jvm_record *record =
-		g_malloc(sizeof(*record) + WORDS * sizeof(uint64_t));
+	/* Parts of the pointers are read as numbers, so their values belong to the seed. */
+	void *const place = (void *)0x200000000000;
+	struct ht_jvm_record *record =
+		mmap(place, sizeof(*record) + WORDS * sizeof(uint64_t), PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	uint64_t *memory = (uint64_t *)record->copy;
 	unsigned stacks = 0;
 
+	assert_ptr_equal(record, place);
 	for (int run = 0; run < 3000; run++) {
 		struct jvm_layout layout = garbage_layout(dice, memory);
 		struct profile *profile = profile_new(false);
