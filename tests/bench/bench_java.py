@@ -34,12 +34,12 @@ def newest_jdk():
 
 
 def beside_javagc():
-    """On a private copy of the JVM, which has the USDT probes that javagc needs."""
+    """On a private copy of the JVM, which has javagc's USDT probes. Both print every pause."""
     target = Jvm.launch("stripped", "Serial", "-Xmn2m")
     target.ask("churn", 2000)
 
     def javagc():
-        e2e.Process("stdbuf", "-oL", e2e.tool("javagc"), "-p", target.pid).expect("TIME")
+        e2e.Process("stdbuf", "-oL", e2e.tool("javagc"), "-p", target.pid, "-t", 1).expect("TIME")
 
     def churn(attach):
         attach()

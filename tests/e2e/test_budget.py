@@ -79,6 +79,12 @@ def test_no_budget_leaves_only_counters():
     assert report.heap(counted.pid, "jemalloc")["bytes"] >= 64_000
 
 
+def test_pauses_arms_no_allocation_probes():
+    target = Native.launch()
+    Heaptop("pauses", "-p", target.pid)
+    assert breakpoints(target.pid) == 0
+
+
 def test_hot_process_is_disarmed_and_a_calm_one_is_exact_again():
     target = Native.launch()
     tid = target.thread()

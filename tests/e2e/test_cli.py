@@ -190,7 +190,7 @@ def test_pauses_that_a_stalled_reader_misses_are_counted():
         input()""")
     target.read()
     reader, writer = os.pipe()
-    heaptop = Heaptop("pauses", "--budget", 0, "-p", target.pid, stdout=writer)
+    heaptop = Heaptop("pauses", "-p", target.pid, stdout=writer)
     os.close(writer)
     target.ask("go")
     heaptop.signal(signal.SIGINT)

@@ -57,6 +57,8 @@ int command_pauses(const struct options *options)
 	enum run_event event;
 	int error;
 
+	/* No bytes are shown, and a collector's own calls of malloc would lengthen its pauses. */
+	tracing.budget_percent = 0;
 	tracing.observer = pause_queue_observer(&queue);
 	if (destination_open(options->output, DESTINATION_STREAM, &out) ||
 	    run_start(options, &tracing, &tracer))
