@@ -30,26 +30,35 @@ def calls_per_us(attach, start_worker, bystanders=0):
     return tally["calls"] / tally["ns"] * 1000, probe_ns / tally["ns"] * 100
 
 
-def overhead():
-    def by_pid(target):
-        return e2e.Stat("-p", target.pid)
+def overhead(title, attach, start_worker, bystanders=0):
+    shares = []
 
-    for title, attach, start_worker, bystanders in [
-            ("a tight malloc loop", by_pid, Native.thread, 0),
-            ("the busy child of a quiet parent", by_pid, Native.fork, 0),
-            ("among 500 other traced processes", lambda _: e2e.Stat(), Native.thread, 500)]:
-        shares = []
+    def traced():
+        speed, share = calls_per_us(attach, start_worker, bystanders)
+        shares.append(share)
+        return speed
 
-        def traced():
-            speed, share = calls_per_us(attach, start_worker, bystanders)
-            shares.append(share)
-            return speed
+    speed = measure(title, "calls/µs", {
+        "alone": lambda: calls_per_us(lambda _: None, start_worker, bystanders)[0],
+        "heaptop": traced})
+    goal("slowdown, in percent", speed.percent_over("alone", "heaptop"), at_most=2)
+    goal("most time in probes, percent", max(shares), at_most=2)
 
-        speed = measure(title, "calls/µs", {
-            "alone": lambda: calls_per_us(lambda _: None, start_worker, bystanders)[0],
-            "heaptop": traced})
-        goal("slowdown, in percent", speed.percent_over("alone", "heaptop"), at_most=2)
-        goal("most time in probes, percent", max(shares), at_most=2)
+
+def by_pid(target):
+    return e2e.Stat("-p", target.pid)
+
+
+def tight_loop():
+    overhead("a tight malloc loop", by_pid, Native.thread)
+
+
+def busy_child():
+    overhead("the busy child of a quiet parent", by_pid, Native.fork)
+
+
+def crowded_machine():
+    overhead("among 500 other traced processes", lambda _: e2e.Stat(), Native.thread, 500)
 
 
 def disarming():
@@ -143,4 +152,4 @@ for _ in range(110):
         goal("share of intervals that hold", summarise(title, results)[1], at_least=0.9)
 
 
-run(overhead, disarming, steady_loads, uneven_loads, real_programs)
+run(tight_loop, busy_child, crowded_machine, disarming, steady_loads, uneven_loads, real_programs)
