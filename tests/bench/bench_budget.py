@@ -53,6 +53,19 @@ def tight_loop():
     overhead("a tight malloc loop", by_pid, Native.thread)
 
 
+def stalls():
+    def lost_percent(traced):
+        target = e2e.Process(e2e.workload("odd/stalls"), seconds(10))
+        target.expect("ready")
+        if traced:
+            by_pid(target)
+        return float(target.ask(""))
+
+    lost = measure("time that a tight loop sees itself lose", "%", {
+        "alone": lambda: lost_percent(False), "heaptop": lambda: lost_percent(True)}, rounds=3)
+    goal("percent", lost["heaptop"], at_most=2)
+
+
 def busy_child():
     overhead("the busy child of a quiet parent", by_pid, Native.fork)
 
@@ -152,4 +165,5 @@ for _ in range(110):
         goal("share of intervals that hold", summarise(title, results)[1], at_least=0.9)
 
 
-run(tight_loop, busy_child, crowded_machine, disarming, steady_loads, uneven_loads, real_programs)
+run(tight_loop, stalls, busy_child, crowded_machine, disarming, steady_loads, uneven_loads,
+    real_programs)

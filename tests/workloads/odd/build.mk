@@ -1,5 +1,5 @@
 ODD := $(WORKLOAD_DIR)/odd
-WORKLOADS += $(addprefix $(ODD)/,freestanding-32 freestanding-64 exceptions empty-probe)
+WORKLOADS += $(addprefix $(ODD)/,freestanding-32 freestanding-64 exceptions empty-probe stalls)
 
 $(ODD)/freestanding-%: tests/workloads/odd/freestanding.c
 	@mkdir -p $(@D)
@@ -12,3 +12,7 @@ $(ODD)/exceptions: tests/workloads/odd/exceptions.cc
 $(ODD)/empty-probe: tests/workloads/odd/empty_probe.c
 	@mkdir -p $(@D)
 	gcc $(WORKLOAD_CFLAGS) $< -lbpf -o $@
+
+$(ODD)/stalls: tests/workloads/odd/stalls.c
+	@mkdir -p $(@D)
+	gcc $(WORKLOAD_CFLAGS) $< -o $@
