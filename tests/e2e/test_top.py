@@ -111,7 +111,7 @@ def test_it_follows_the_size_and_scrolls(terminal):
 
     terminal.tmux("resize-window", "-x", 170, "-y", 40)
     screen = terminal.wait_for("UNIT.*CALLS/s.*P99.*NOW.*COST TREND", rf"^ *{pids[0]} sleep",
-                               rf"^ *{pids[-1]} sleep .*\n+.*Quit")
+                               rf"^ *{pids[-1]} sleep .*\n+.*Quit", r"(^ *\d+ sleep .*\n){30}")
     assert screen.count(" sleep ") == 30
     terminal.tmux("resize-window", "-x", 5, "-y", 2)
     terminal.wait_for(r"\Aheapt\n")
