@@ -8,6 +8,9 @@
 /* How many events outside a TLAB a thread may have beyond the budget, and about what one costs. */
 #define SAVED_OUTSIDE_EVENTS (1ULL << 19)
 #define EVENT_NS 2000ULL
+/* C1's stubs leave longer arrays to the JVM, as in c1_MacroAssembler_x86.hpp. */
+#define MAX_STUB_ELEMENTS 0xffffff
+#define MAX_STUB_BYTES 4096
 
 static __always_inline long read_field(const struct position *position, __u32 offset, __u64 *word)
 {
@@ -18,14 +21,13 @@ static __always_inline long read_field(const struct position *position, __u32 of
  * False if the thread cannot be read, as while the kernel moves its page.
  * JDK 8 reports a new TLAB before it installs it, so that comes from the arguments.
  */
-static __always_inline bool locate(const struct hit *hit, const struct ht_jvm_layout *layout,
-				   const struct position *last, __u64 size, __u64 tlab_size,
-				   struct position *now)
+static __always_inline bool locate(const struct ht_jvm_layout *layout, const struct position *last,
+				   __u64 object, __u64 size, __u64 tlab_size, struct position *now)
 {
 	long error = read_field(now, layout->allocated_bytes, &now->counter);
 
 	if (tlab_size) {
-		hit_arg(hit, (int)HT_JVM_ARG_OBJECT, &now->start);
+		now->start = object;
 		now->top = now->start + size;
 		now->end = now->start + tlab_size;
 	} else {
@@ -35,6 +37,10 @@ static __always_inline bool locate(const struct hit *hit, const struct ht_jvm_la
 	}
 	now->counter += now->top - now->start;
 	now->collections = word_of(layout->collections);
+	now->eden_end = object + (tlab_size ?: size);
+	now->in_stub_tlab &= !tlab_size;
+	now->stub = 0;
+	now->recounted_bytes = 0;
 	/* The TLAB's own end leaves out a reserve, and JVMTI's sampling moves it. */
 	if (now->start == last->start && now->collections == last->collections && !tlab_size)
 		now->end = last->end;
@@ -42,12 +48,16 @@ static __always_inline bool locate(const struct hit *hit, const struct ht_jvm_la
 }
 
 static __always_inline void measure_span(const struct position *last, const struct position *now,
-					 struct ht_jvm_record *record)
+					 __u64 object, struct ht_jvm_record *record)
 {
 	__u64 bytes = since(now->counter, last->counter + record->size);
 	__u64 room = since(last->end, last->top);
 
 	record->span_start = last->top;
+	record->eden_start = last->eden_end;
+	record->eden_bytes = object - last->eden_end;
+	record->recounted_bytes = last->recounted_bytes;
+	record->in_stub_tlab = last->in_stub_tlab;
 	record->collections = now->collections;
 	record->collected = now->collections != last->collections;
 	record->repeats = now->kind == last->kind;
@@ -57,6 +67,30 @@ static __always_inline void measure_span(const struct position *last, const stru
 		record->fills_tlab = bytes >= room;
 	record->span_bytes = bytes < room ? bytes : room;
 	record->silent_bytes = bytes - record->span_bytes;
+}
+
+/* `record` has its object by now, and `now` the thread's position after that. */
+static __always_inline void report_event(struct ht_jvm *jvm, const struct position *last,
+					 struct position *now, struct ht_jvm_record *record)
+{
+	record->thread = now->thread;
+	record->counter = now->counter;
+	record->room = since(now->end, now->top);
+	record->frees = jvm->frees;
+	sample_jvm_event(record, jvm, now->kind);
+	now->large = last->large << 1 | (record->size >= LARGE_BYTES);
+	now->unrest = next_unrest(last->unrest, record->repeats);
+	if (!record->span_bytes || record->collected)
+		return;
+	sample_jvm_span(record, jvm, now->kind, telling_favour(last, record->repeats),
+			span_price(last));
+	now->copied_bytes += record->type == HT_JVM_SPAN ? record->copied : 0;
+	now->spans++;
+}
+
+static __always_inline __u32 kind_of(const struct ht_jvm_record *record)
+{
+	return hash_of(record->klass << 8 | ht_size_class(record->size));
 }
 
 static __always_inline struct ht_jvm *jvm_of(const struct hit *hit)
@@ -117,24 +151,39 @@ int sample_jvm_thread(struct pt_regs *ctx)
 	return 0;
 }
 
-/* In a loop of large arrays each one can be an event. The steady site then has to yield. */
-static __always_inline void charge_outside(const struct hit *hit, __u64 now_ns, __u64 *due_ns)
+/* In a loop of large arrays each one can be an event. False once the thread has had too many. */
+static __always_inline bool charge_outside(struct position *position, __u64 now_ns)
 {
 	__u64 step_ns = EVENT_NS * 1000000 / status.budget_ppm;
+	__u64 ahead_ns = since(position->outside_due_ns, now_ns) + step_ns;
 
-	*due_ns = now_ns + since(*due_ns, now_ns) + step_ns;
-	if (*due_ns - now_ns <= SAVED_OUTSIDE_EVENTS * step_ns)
-		return;
-	hit->process->costly = true;
-	notify(hit->thread->slot);
+	if (ahead_ns > SAVED_OUTSIDE_EVENTS * step_ns)
+		return false;
+	position->outside_due_ns = now_ns + ahead_ns;
+	return true;
+}
+
+/*
+ * A stub that cannot place its object calls the JVM, but the object has had its event. If the stub
+ * had given up the TLAB by then, the JVM does so again, and the counter has those bytes twice.
+ */
+static __always_inline bool repeats_stub(const struct ht_jvm_layout *layout,
+					 const struct position *last, const struct position *now)
+{
+	__u64 bytes = now->counter - last->counter;
+
+	if (!last->stub || (bytes && bytes != last->retired_bytes))
+		return false;
+	return word_of(word_of(now->thread + layout->last_sp) - sizeof(__u64)) - last->stub <
+	       MAX_STUB_BYTES;
 }
 
 SEC("uprobe")
 int sample_jvm_allocation(struct pt_regs *ctx)
 {
 	struct ht_jvm_record record = {.type = HT_JVM_EVENT};
+	__u64 object = 0, tlab_size = 0;
 	struct position now, *last;
-	__u64 tlab_size = 0;
 	struct ht_jvm *jvm;
 	struct hit hit;
 
@@ -151,32 +200,96 @@ int sample_jvm_allocation(struct pt_regs *ctx)
 		/* Its link takes a while to close, and its budgeted twin may be armed by now. */
 		if (hit.process->costly)
 			return 0;
-		charge_outside(&hit, record.header.time_ns, &now.outside_due_ns);
+		if (!charge_outside(&now, record.header.time_ns)) {
+			hit.process->costly = true;
+			notify(hit.thread->slot);
+		}
 	}
 	hit_arg(&hit, (int)HT_JVM_ARG_KLASS, &record.klass);
+	hit_arg(&hit, (int)HT_JVM_ARG_OBJECT, &object);
 	hit_arg(&hit, (int)HT_JVM_ARG_SIZE, &record.size);
 	hit_arg(&hit, (int)HT_JVM_ARG_THREAD, &now.thread);
-	now.kind = hash_of(record.klass << 8 | ht_size_class(record.size));
+	now.kind = kind_of(&record);
 	/* The next event then takes over this one's bytes. */
-	if (!locate(&hit, &jvm->layout, last, record.size, tlab_size, &now))
+	if (!locate(&jvm->layout, last, object, record.size, tlab_size, &now))
 		return 0;
-	if (now.thread == last->thread)
-		measure_span(last, &now, &record);
-	record.thread = now.thread;
-	record.counter = now.counter;
-	record.room = since(now.end, now.top);
-	record.frees = jvm->frees;
-	record.may_miss_events = jvm->has_silent_code | hit.process->costly;
-	sample_jvm_event(&record, jvm, now.kind);
-	now.large = last->large << 1 | (record.size >= LARGE_BYTES);
-	now.unrest = next_unrest(last->unrest, record.repeats);
-	if (record.span_bytes && !record.collected) {
-		sample_jvm_span(&record, jvm, now.kind, telling_favour(last, record.repeats),
-				span_price(last));
-		now.copied_bytes += record.type == HT_JVM_SPAN ? record.copied : 0;
-		now.spans++;
+	if (repeats_stub(&jvm->layout, last, &now)) {
+		now.recounted_bytes = now.counter - last->counter;
+	} else {
+		if (now.thread == last->thread)
+			measure_span(last, &now, object, &record);
+		record.may_miss_events = jvm->has_silent_code | hit.process->costly;
+		report_event(jvm, last, &now, &record);
 	}
 	*last = now;
 	hit_charge_sampling(&hit, bpf_ktime_get_ns() - record.header.time_ns);
+	return 0;
+}
+
+/* Moves `now` on as MacroAssembler::tlab_refill() is about to. False if that keeps the TLAB. */
+static __always_inline bool foresee_refill(const struct ht_jvm_layout *layout, __u64 object,
+					   __u64 size, struct position *now)
+{
+	__u64 room = word_of(now->thread + layout->tlab_end) - now->top;
+
+	now->retired_bytes = 0;
+	if (room > word_of(now->thread + layout->tlab_waste_words) * sizeof(__u64))
+		return false;
+	now->retired_bytes = now->top - now->start;
+	now->start = object;
+	now->top = object + size;
+	now->end = object + word_of(now->thread + layout->tlab_words) * sizeof(__u64);
+	now->eden_end = now->end;
+	now->in_stub_tlab = true;
+	return true;
+}
+
+/* The registers are those that JDK 8's c1_Runtime1_x86.cpp expects. False if the JVM will act. */
+static __always_inline bool read_stub_call(const struct ht_jvm_layout *layout,
+					   const struct pt_regs *regs, struct ht_jvm_record *record)
+{
+	__u32 elements = arch_register(regs, HT_RBX);
+	struct ht_jvm_shape shape;
+
+	record->klass = arch_register(regs, HT_RDX);
+	shape = ht_jvm_shape_of(word_of(record->klass + layout->layout_helper));
+	record->size = ht_jvm_object_size(shape, elements, layout->alignment);
+	record->sp = arch_register(regs, HT_STACK_POINTER) + sizeof(__u64);
+	record->fp = arch_register(regs, HT_RBP);
+	return record->size && (!shape.element_bytes || elements <= MAX_STUB_ELEMENTS);
+}
+
+/* Runs on a hardware breakpoint, where C1's code has found no room in the TLAB. */
+SEC("perf_event")
+int sample_jvm_stub(void *ctx __attribute__((unused)))
+{
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct ht_jvm_record record = {
+		.type = HT_JVM_EVENT, .at_stub = true, .may_miss_events = true};
+	struct position now, *last = own_position();
+	struct hit hit;
+	struct ht_jvm *jvm = jvm_at_breakpoint(&hit);
+	__u64 object;
+
+	if (!jvm || !last || !read_stub_call(&jvm->layout, regs, &record))
+		return 0;
+	sample_begin(&record.header, HT_SAMPLE_HOTSPOT, &hit);
+	now = *last;
+	now.thread = arch_register(regs, HT_R15);
+	now.kind = kind_of(&record);
+	/* Another thread may get there first. Walks of the next span then fail. */
+	object = word_of(jvm->layout.eden_top);
+	if (!locate(&jvm->layout, last, object, record.size, 0, &now))
+		return 0;
+	now.counter += record.size;
+	now.stub = arch_instruction_pointer(regs);
+	if (now.thread == last->thread)
+		measure_span(last, &now, object, &record);
+	if (!foresee_refill(&jvm->layout, object, record.size, &now))
+		record.overdrawn = !charge_outside(&now, record.header.time_ns);
+	report_event(jvm, last, &now, &record);
+	*last = now;
+	hit.thread->record.probe_ns +=
+		status.trap_ns[HT_TRAP_STEPPED] + bpf_ktime_get_ns() - record.header.time_ns;
 	return 0;
 }

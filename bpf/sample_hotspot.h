@@ -12,13 +12,18 @@ struct position {
 	__u64 thread; /* a native thread gets a new JavaThread each time that it attaches */
 	__u64 counter;
 	__u64 start, top, end;
-	__u64 outside_due_ns; /* when its events outside a TLAB are paid off */
-	__u64 copied_bytes;   /* of its spans */
-	__u32 large;	      /* its latest events, a bit each: whether the object was large */
+	__u64 eden_end;	       /* of the object, or of the TLAB that it starts */
+	__u64 stub;	       /* where the event was, if in one of C1's */
+	__u64 retired_bytes;   /* of the TLAB that this stub gave up */
+	__u64 recounted_bytes; /* which the next record tells of */
+	__u64 outside_due_ns;  /* when its events outside a TLAB are paid off */
+	__u64 copied_bytes;    /* of its spans */
+	__u32 large;	       /* its latest events, a bit each: whether the object was large */
 	__u32 collections;
 	__u32 kind;
 	__u32 unrest; /* rises when an event is of another kind than the last, and falls if not */
 	__u32 spans;  /* that could have been copied */
+	bool in_stub_tlab;
 };
 
 HASH_MAP(sample_jvms, __u32, struct ht_jvm, HT_MAX_PROCESSES);
@@ -36,6 +41,18 @@ static __always_inline __u64 word_of(__u64 address)
 
 	bpf_probe_read_user(&word, sizeof(word), (void *)address);
 	return word;
+}
+
+/* For a hardware breakpoint, which has no site. NULL unless the thread's JVM is being sampled. */
+static __always_inline struct ht_jvm *jvm_at_breakpoint(struct hit *hit)
+{
+	__u32 slot;
+
+	hit->thread = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+	if (!hit->thread || !status.counting)
+		return NULL;
+	slot = hit->thread->slot;
+	return bpf_map_lookup_elem(&sample_jvms, &slot);
 }
 
 /* `piece` and `limit` must be constants. What cannot be read arrives as zeros. */

@@ -79,7 +79,8 @@ __noinline int sample_jvm_event(struct ht_jvm_record *record, struct ht_jvm *jvm
 		return 0;
 	/* A kind's bytes go only to stacks of the same thread. */
 	if (choose(&jvm->stacks, STACK_RULE, kind + record->header.tid, record)) {
-		read_anchor(record, &jvm->layout);
+		if (!record->at_stub)
+			read_anchor(record, &jvm->layout);
 		bytes = stack_bytes(record, &jvm->layout);
 		jvm->stacks.debt.mean += bytes;
 	}

@@ -25,16 +25,21 @@ enum {
 struct ht_jvm_layout {
 	__u64 bias;	   /* of its library; it tells this JVM from the slot's previous one */
 	__u64 collections; /* the address of a 32-bit count */
+	__u64 eden_top;	   /* its address; only where there is silent code */
 	/* From the start of a JavaThread. */
 	__u32 allocated_bytes;
 	__u32 tlab_start;
 	__u32 tlab_top;
 	__u32 tlab_end;
+	__u32 tlab_words;	/* of the next one; only where there is silent code */
+	__u32 tlab_waste_words; /* one with more room than this is kept; likewise */
 	__u32 last_sp;
 	__u32 last_fp;
 	__u32 last_pc;
 	__u32 stack_base;
 	__u32 blob_frame_words; /* from the start of a CodeBlob */
+	__u32 layout_helper;	/* from the start of a Klass */
+	__u32 alignment;	/* of objects */
 };
 
 /*
@@ -82,9 +87,12 @@ struct ht_jvm_record {
 	__u64 span_bytes;
 	__u64 silent_bytes; /* allocated since the last event, but not in the span */
 	__u64 span_start;
-	__u64 counter;	  /* the thread's bytes, with this object */
-	__u64 room;	  /* left in its TLAB */
-	__u64 sp, fp, pc; /* of the last Java frame; the copy starts one word below sp */
+	/* What all threads together took from eden since the last event. */
+	__u64 eden_start, eden_bytes;
+	__u64 recounted_bytes; /* that the thread's counter has twice, and that are left out here */
+	__u64 counter;	       /* the thread's bytes, with this object */
+	__u64 room;	       /* left in its TLAB */
+	__u64 sp, fp, pc;      /* of the last Java frame; the copy starts one word below sp */
 	/* In a glimpse: the interpreter's place, and the start of the previous glimpse's object. */
 	__u64 bytecode;
 	__u64 previous_object[3];
@@ -100,9 +108,42 @@ struct ht_jvm_record {
 	__u8 in_eden;	 /* a glimpse's object went past the TLAB */
 	__u8 may_yield;	 /* it is outside a TLAB, and later ones may be seen only in windows */
 	__u8 may_miss_events; /* so there may be silent bytes */
-	__u8 unused[7];
+	__u8 at_stub;	      /* C1's code made this object without calling the JVM */
+	__u8 in_stub_tlab;    /* and the TLAB of the span */
+	__u8 overdrawn;	      /* at a stub: the thread has had too many outside its TLAB */
+	__u8 unused[4];
 	__u8 copy[];
 };
+
+/* An object takes fixed_bytes, and element_bytes times the 32-bit count that it holds. */
+struct ht_jvm_shape {
+	__u32 fixed_bytes;
+	__u8 element_bytes;
+	__u8 count_offset;
+};
+
+/* From HotSpot's klass.hpp. A layout helper is an instance's size, or negative for an array. */
+#define HT_LAYOUT_SLOW_PATH_BIT 1
+#define HT_LAYOUT_HEADER_SHIFT 16
+#define HT_LAYOUT_HEADER_MASK 0xff
+#define HT_LAYOUT_ELEMENT_LOG2_MASK 3
+
+/* Leaves `count_offset` to the caller. */
+static inline struct ht_jvm_shape ht_jvm_shape_of(__u32 layout_helper)
+{
+	if ((__s32)layout_helper >= 0)
+		return (struct ht_jvm_shape){.fixed_bytes =
+						     layout_helper & ~HT_LAYOUT_SLOW_PATH_BIT};
+	return (struct ht_jvm_shape){
+		.fixed_bytes = layout_helper >> HT_LAYOUT_HEADER_SHIFT & HT_LAYOUT_HEADER_MASK,
+		.element_bytes = 1 << (layout_helper & HT_LAYOUT_ELEMENT_LOG2_MASK),
+	};
+}
+
+static inline __u64 ht_jvm_object_size(struct ht_jvm_shape shape, __u64 count, __u64 alignment)
+{
+	return (shape.fixed_bytes + count * shape.element_bytes + alignment - 1) & -alignment;
+}
 
 /* Sizes from 2^n up to 2^(n+1) - 1 are of size class n. */
 static inline __u32 ht_size_class(__u64 size)

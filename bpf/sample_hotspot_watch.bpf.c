@@ -47,20 +47,15 @@ int sample_jvm_glimpse(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-	struct hit hit = {.thread = bpf_task_storage_get(&threads, task, NULL, 0)};
 	const struct position *position =
 		bpf_task_storage_get(&sample_jvm_positions, task, NULL, 0);
 	struct watched *watched = bpf_task_storage_get(&sample_jvm_watched, task, NULL,
 						       BPF_LOCAL_STORAGE_GET_F_CREATE);
 	struct ht_jvm_record record = {.type = HT_JVM_GLIMPSE};
-	const struct ht_jvm *jvm;
-	__u32 slot;
+	struct hit hit;
+	const struct ht_jvm *jvm = jvm_at_breakpoint(&hit);
 
-	if (!hit.thread || !position || !watched || !status.counting)
-		return 1;
-	slot = hit.thread->slot;
-	jvm = bpf_map_lookup_elem(&sample_jvms, &slot);
-	if (!jvm)
+	if (!jvm || !position || !watched)
 		return 1;
 	sample_begin(&record.header, HT_SAMPLE_HOTSPOT, &hit);
 	record.thread = position->thread;

@@ -47,9 +47,6 @@ class Sites:
 
     @classmethod
     def with_setting(cls, setting, *flags):
-        if setting.jdk == 8 and setting.mode == "compiled":
-            # Or else some sites stay in C1's code, which is only polled. That has its own tests.
-            flags = ["-XX:-FastTLABRefill", *flags]
         return cls(setting.jdk, *MODES[setting.mode], *TLABS[setting.tlab], *flags)
 
     def ask(self, thread, job):

@@ -79,9 +79,12 @@ static void find_calls(struct jvm *jvm)
 
 static bool walk_objects(struct jvm *jvm)
 {
-	g_autoptr(GArray) parts = jvm_walk_tlab(jvm, heap, 64 * WALKED_BYTES, WALKED_BYTES, 0);
+	g_autoptr(GArray) parts =
+		jvm_walk_span(jvm, &(struct ht_jvm_record){.span_start = heap,
+							   .span_bytes = WALKED_BYTES,
+							   .may_miss_events = true});
 
-	return parts && parts->len;
+	return parts && parts->len && g_array_index(parts, struct span_part, 0).type;
 }
 
 /* The heap may start with objects that cannot be walked, such as those of java.lang.Class. */

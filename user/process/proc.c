@@ -95,7 +95,7 @@ GArray *proc_list_processes(void)
 	return list_numbers("/proc");
 }
 
-static GArray *list_threads(pid_t pid)
+GArray *proc_list_threads(pid_t pid)
 {
 	g_autofree char *directory = g_strdup_printf("/proc/%d/task", pid);
 
@@ -116,7 +116,7 @@ pid_t proc_live_thread(pid_t pid)
 
 	if (is_live(pid))
 		return pid;
-	threads = list_threads(pid);
+	threads = proc_list_threads(pid);
 	array_for_each(pid_t, thread, threads) {
 		if (is_live(*thread))
 			return *thread;

@@ -26,8 +26,9 @@ int proc_read_status(pid_t pid, struct proc_status *status);
 /* The same at half the cost, for an ID that is known to be a process's. */
 int proc_read_stat(pid_t pid, struct proc_status *status);
 
-/* pid_t: every process. */
+/* Both of pid_t. */
 GArray *proc_list_processes(void);
+GArray *proc_list_threads(pid_t pid);
 
 /* The process itself or, if its main thread has exited, another of its threads. 0 if none lives. */
 pid_t proc_live_thread(pid_t pid);

@@ -12,6 +12,7 @@ struct deferred {
 	struct bpf_insn *instructions;
 	size_t instruction_count;
 	struct bpf_prog_load_opts options;
+	enum bpf_prog_type type;
 	const char *name;
 	int fd; /* 0 until it has been tried */
 	GThread *loader;
@@ -19,7 +20,7 @@ struct deferred {
 
 /* libbpf's section handlers are global too. */
 static GHashTable *deferred_by_name;
-static int handler;
+static int uprobe_handler, breakpoint_handler;
 
 static void *load(void *data)
 {
@@ -30,7 +31,7 @@ static void *load(void *data)
 	/* With no level set, libbpf asks for the log only after a failure. */
 	options.log_buf = log;
 	options.log_size = log ? VERIFIER_LOG_BYTES : 0;
-	deferred->fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, deferred->name, "Dual BSD/GPL",
+	deferred->fd = bpf_prog_load(deferred->type, deferred->name, "Dual BSD/GPL",
 				     deferred->instructions, deferred->instruction_count, &options);
 	if (deferred->fd < 0 && log)
 		fprintf(stderr, "heaptop: the kernel refused %s:\n%s", deferred->name, log);
@@ -72,6 +73,7 @@ static int set_aside(struct bpf_program *program, struct bpf_prog_load_opts *opt
 		.line_info_cnt = options->line_info_cnt,
 		.line_info_rec_size = options->line_info_rec_size,
 	};
+	deferred->type = bpf_program__type(program);
 	deferred->name = g_intern_string(bpf_program__name(program));
 	g_hash_table_insert(deferred_by_name, (void *)deferred->name, deferred);
 	/* Every run calibrates with this one, so it is verified while libbpf loads the rest. */
@@ -87,8 +89,10 @@ void programs_defer(int attach_type)
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = set_aside);
 
 	deferred_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_deferred);
-	handler =
+	uprobe_handler =
 		libbpf_register_prog_handler("uprobe", BPF_PROG_TYPE_KPROBE, attach_type, &options);
+	breakpoint_handler =
+		libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, &options);
 }
 
 int programs_get(const char *name)
@@ -122,6 +126,7 @@ void programs_forget(void)
 {
 	if (!deferred_by_name)
 		return;
-	libbpf_unregister_prog_handler(handler);
+	libbpf_unregister_prog_handler(uprobe_handler);
+	libbpf_unregister_prog_handler(breakpoint_handler);
 	g_clear_pointer(&deferred_by_name, g_hash_table_unref);
 }

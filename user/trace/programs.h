@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Loads each uprobe program when a plan first needs it. The verifier takes milliseconds for one,
- * and most runs need few of them.
+ * Loads each uprobe or breakpoint program when it is first needed. The verifier takes milliseconds
+ * for one, and most runs need few of them.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 		.code = BPF_JMP | BPF_EXIT                                                         \
 	}
 
-/* Call before the object is opened. Its uprobe programs are then loaded as empty stand-ins. */
+/* Call before the object is opened. Those programs are then loaded as empty stand-ins. */
 void programs_defer(int attach_type);
 
 /* A descriptor, or a negative errno. */

@@ -7,12 +7,6 @@
 #define MAX_SYMBOL_BYTES 1024
 #define SURROGATE_BYTES 3L
 
-/* From HotSpot's klass.hpp. A layout helper is an instance's size, or negative for an array. */
-#define LAYOUT_SLOW_PATH_BIT 1
-#define LAYOUT_HEADER_SHIFT 16
-#define LAYOUT_HEADER_MASK 0xff
-#define LAYOUT_ELEMENT_LOG2_MASK 3
-
 static const char *const primitives[] = {
 	['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
 	['I'] = "int",	['J'] = "long", ['S'] = "short",  ['Z'] = "boolean",
@@ -77,19 +71,17 @@ char *jvm_spell_type(const char *internal)
 	return g_string_free(name, FALSE);
 }
 
-static struct jvm_shape read_shape(const struct jvm *jvm, uint64_t klass, const char *name)
+static struct ht_jvm_shape read_shape(const struct jvm *jvm, uint64_t klass, const char *name)
 {
-	uint32_t helper = jvm_field(jvm, klass, JVM_KLASS_LAYOUT, sizeof(helper));
+	struct ht_jvm_shape shape =
+		ht_jvm_shape_of(jvm_field(jvm, klass, JVM_KLASS_LAYOUT, sizeof(uint32_t)));
 
-	if ((int32_t)helper < 0)
-		return (struct jvm_shape){helper >> LAYOUT_HEADER_SHIFT & LAYOUT_HEADER_MASK,
-					  1 << (helper & LAYOUT_ELEMENT_LOG2_MASK),
-					  jvm->layout.header_bytes};
 	/* Each of these has room for its class's static fields, and holds its own size in words. */
 	if (!strcmp(name, "java.lang.Class"))
-		return (struct jvm_shape){0, sizeof(uint64_t),
-					  jvm_field(jvm, 0, JVM_MIRROR_SIZE_OFFSET, 1)};
-	return (struct jvm_shape){.fixed_bytes = helper & ~LAYOUT_SLOW_PATH_BIT};
+		return (struct ht_jvm_shape){0, sizeof(uint64_t),
+					     jvm_field(jvm, 0, JVM_MIRROR_SIZE_OFFSET, 1)};
+	shape.count_offset = jvm->layout.header_bytes;
+	return shape;
 }
 
 static void *load_class(struct jvm *jvm, uint64_t klass)

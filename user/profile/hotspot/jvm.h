@@ -74,17 +74,10 @@ uint32_t jvm_stream_number(struct jvm_stream *stream, unsigned version);
 
 /* ---- classes.c ---- */
 
-/* An object takes fixed_bytes, and element_bytes times the 32-bit count that it holds. */
-struct jvm_shape {
-	uint32_t fixed_bytes;
-	uint8_t element_bytes;
-	uint8_t count_offset;
-};
-
 struct jvm_class {
 	struct jvm_entry entry;
 	const char *name;
-	struct jvm_shape shape;
+	struct ht_jvm_shape shape;
 };
 
 /* The text of a Symbol as UTF-8, to g_free(), or NULL. */
@@ -106,9 +99,8 @@ struct span_part {
 /* What a span, or its start, holds, as struct span_part, or NULL if it is not a row of objects. */
 GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record);
 
-/* The same for the objects that start within `reach` of a part of a TLAB, up to any filler. */
-GArray *jvm_walk_tlab(struct jvm *jvm, uint64_t start, uint64_t bytes, uint64_t reach,
-		      uint32_t collections);
+/* The same for what was taken from eden before an event, unless there has been a collection. */
+GArray *jvm_walk_eden(struct jvm *jvm, const struct ht_jvm_record *event);
 
 /* The class of the object that a glimpse shows the start of, if it has this `size`, or NULL. */
 const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size);

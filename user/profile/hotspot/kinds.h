@@ -9,13 +9,14 @@ struct stratum {
 	double bytes;
 	double own_objects; /* if those bytes were all objects like the event's */
 	double walked_bytes;
+	double stub_bytes; /* of `bytes`: those in TLABs that a stub began */
 	GHashTable *cells; /* struct weights by struct kind, or by NULL for silent bytes */
 };
 
 enum claim {
 	CLAIM_EVENTS,	/* on the kind's bytes in events */
 	CLAIM_SPANS,	/* on those in spans */
-	CLAIM_GLIMPSES, /* on those in refills; and on the others if no event has a stack */
+	CLAIM_GLIMPSES, /* on those in walked silence; and on the others if no event has a stack */
 	CLAIM_SILENT,	/* on the thread's silent bytes */
 	CLAIMS,
 };
@@ -32,7 +33,8 @@ struct kind {
 	unsigned size_class;
 	struct weights in_events;
 	struct weights in_spans;
-	struct weights in_refills; /* TLABs that had no event */
+	struct weights in_silence; /* as far as that was walked */
+	struct weights at_stubs;   /* of those in events */
 	struct stratum strata[2];  /* by whether the event repeats the one before */
 	double claims[CLAIMS];	   /* of all its sites */
 	GHashTable *sites;	   /* by stack */
@@ -58,7 +60,12 @@ struct thread_mix {
 	struct stratum all_spans;
 	double silent_bytes;
 	double silent_claims;
-	double refill_bytes; /* of the silent ones, and of those after the last event */
+	/* What C1's stubs placed while they were probed stands for what they placed while not. */
+	double stub_bytes;
+	double unprobed_bytes;
+	uint64_t event_ns; /* of the latest */
+	double reported_bytes;
+	double recounted_bytes;
 	struct window window;
 	double unwitnessed_bytes; /* silent too, but long after any window */
 };
@@ -66,6 +73,7 @@ struct thread_mix {
 struct mix {
 	GHashTable *threads; /* by TID */
 	size_t cells;
+	uint64_t stubs_probed_ns;
 };
 
 /* Turns the window's witnesses into claims, and empties it. */

@@ -34,10 +34,15 @@ static const struct {
 	{JVM_TLAB_START, "ThreadLocalAllocBuffer", "_start"},
 	{JVM_TLAB_TOP, "ThreadLocalAllocBuffer", "_top"},
 	{JVM_TLAB_END, "ThreadLocalAllocBuffer", "_end"},
-	{JVM_TLAB_REFILLS, "ThreadLocalAllocBuffer", "_number_of_refills"},
-	{JVM_TLAB_BYPASSES, "ThreadLocalAllocBuffer", "_slow_allocations"},
-	{JVM_TLAB_WASTE, "ThreadLocalAllocBuffer", "_fast_refill_waste"},
 	{JVM_TLAB_WORDS, "ThreadLocalAllocBuffer", "_desired_size"},
+	{JVM_TLAB_WASTE_WORDS, "ThreadLocalAllocBuffer", "_refill_waste_limit"},
+	{JVM_C1_STUBS, "Runtime1", "_blobs"},
+	{JVM_PARALLEL_YOUNG, "ParallelScavengeHeap", "_young_gen"},
+	{JVM_PARALLEL_EDEN, "PSYoungGen", "_eden_space"},
+	{JVM_PARALLEL_TOP, "MutableSpace", "_top"},
+	{JVM_GENERATIONS, "GenCollectedHeap", "_gens"},
+	{JVM_SERIAL_EDEN, "DefNewGeneration", "_eden_space"},
+	{JVM_SERIAL_TOP, "ContiguousSpace", "_top"},
 	{JVM_STACK_BASE, "JavaThread", "_stack_base"},
 	{JVM_THREAD_ANCHOR, "JavaThread", "_anchor"},
 	{JVM_WRAPPER_ANCHOR, "JavaCallWrapper", "_anchor"},
@@ -156,7 +161,8 @@ static void read_flags(pid_t pid, struct jvm_layout *layout)
 		size_t size;
 	} wanted[] = {
 		{"UseTLAB", &layout->uses_tlabs, sizeof(bool)},
-		{"UseCompiler", &layout->uses_compiler, sizeof(bool)},
+		{"FastTLABRefill", &layout->stubs_refill_tlabs, sizeof(bool)},
+		{"UseParallelGC", &layout->uses_parallel_gc, sizeof(bool)},
 		{"UseG1GC", &layout->uses_g1, sizeof(bool)},
 		{"UseCompressedClassPointers", &layout->compressed_classes, sizeof(bool)},
 		{"UseCompactObjectHeaders", &layout->compact_headers, sizeof(bool)},
@@ -208,20 +214,45 @@ static void read_code_heaps(pid_t pid, struct jvm_layout *layout)
 	}
 }
 
-static struct ht_jvm_layout describe_for_bpf(const struct instance *instance, const uint64_t *at)
+/* Serial and CMS have theirs in the first generation. */
+static uint64_t find_eden_top(pid_t pid, const struct jvm_layout *layout, uint64_t heap)
 {
+	const uint64_t *at = layout->at;
+	uint64_t young;
+
+	if (!jvm_has_silent_code(layout))
+		return 0;
+	if (layout->uses_parallel_gc) {
+		young = memory_read_word(pid, at[JVM_PARALLEL_YOUNG]);
+		return memory_read_word(pid, young + at[JVM_PARALLEL_EDEN]) + at[JVM_PARALLEL_TOP];
+	}
+	young = memory_read_word(pid, heap + at[JVM_GENERATIONS]);
+	return memory_read_word(pid, young + at[JVM_SERIAL_EDEN]) + at[JVM_SERIAL_TOP];
+}
+
+static struct ht_jvm_layout describe_for_bpf(const struct instance *instance,
+					     const struct jvm_layout *layout)
+{
+	const uint64_t *at = layout->at;
+	uint64_t heap = memory_read_word(instance->pid, at[JVM_HEAP]);
+
 	return (struct ht_jvm_layout){
 		.bias = instance->bias,
-		.collections = memory_read_word(instance->pid, at[JVM_HEAP]) + at[JVM_COLLECTIONS],
+		.collections = heap + at[JVM_COLLECTIONS],
+		.eden_top = find_eden_top(instance->pid, layout, heap),
 		.allocated_bytes = at[JVM_ALLOCATED_BYTES],
 		.tlab_start = at[JVM_TLAB] + at[JVM_TLAB_START],
 		.tlab_top = at[JVM_TLAB] + at[JVM_TLAB_TOP],
 		.tlab_end = at[JVM_TLAB] + at[JVM_TLAB_END],
+		.tlab_words = at[JVM_TLAB] + at[JVM_TLAB_WORDS],
+		.tlab_waste_words = at[JVM_TLAB] + at[JVM_TLAB_WASTE_WORDS],
 		.last_sp = at[JVM_THREAD_ANCHOR] + at[JVM_ANCHOR_SP],
 		.last_fp = at[JVM_THREAD_ANCHOR] + at[JVM_ANCHOR_FP],
 		.last_pc = at[JVM_THREAD_ANCHOR] + at[JVM_ANCHOR_PC],
 		.stack_base = at[JVM_STACK_BASE],
 		.blob_frame_words = at[JVM_BLOB_FRAME_WORDS],
+		.layout_helper = at[JVM_KLASS_LAYOUT],
+		.alignment = layout->alignment,
 	};
 }
 
@@ -259,6 +290,6 @@ int jvm_read_layout(const struct instance *instance, const struct jvm_tables *ta
 	layout->klass_base = memory_read_word(pid, at[JVM_KLASS_BASE]);
 	layout->klass_shift = jvm_read_number(pid, at[JVM_KLASS_SHIFT], 1) % MAX_SHIFT;
 	layout->call_stub_return = memory_read_word(pid, at[JVM_CALL_STUB_RETURN]);
-	layout->for_bpf = describe_for_bpf(instance, at);
+	layout->for_bpf = describe_for_bpf(instance, layout);
 	return 0;
 }

@@ -71,10 +71,15 @@ enum jvm_field {
 	/* From here on, versions have some and lack others. */
 	JVM_OPTIONAL,
 	JVM_ONLY_CODE_HEAP = JVM_OPTIONAL,
-	JVM_TLAB_REFILLS,
 	JVM_TLAB_WORDS,
-	JVM_TLAB_BYPASSES,
-	JVM_TLAB_WASTE,
+	JVM_TLAB_WASTE_WORDS,
+	JVM_C1_STUBS,
+	JVM_PARALLEL_YOUNG,
+	JVM_PARALLEL_EDEN,
+	JVM_PARALLEL_TOP,
+	JVM_GENERATIONS,
+	JVM_SERIAL_EDEN,
+	JVM_SERIAL_TOP,
 	JVM_CODE_HEAPS,
 	JVM_ARRAY_LENGTH,
 	JVM_ARRAY_DATA,
@@ -107,8 +112,9 @@ struct jvm_layout {
 	struct ht_jvm_layout for_bpf;
 	/* Objects. */
 	bool uses_tlabs;
-	bool uses_compiler;
 	bool uses_g1;
+	bool uses_parallel_gc;
+	bool stubs_refill_tlabs;
 	bool compressed_classes;
 	bool compact_headers;
 	uint8_t header_bytes; /* an array's length comes next */
@@ -120,6 +126,12 @@ struct jvm_layout {
 	uint64_t interpreter;
 	struct code_heap code_heaps[JVM_MAX_CODE_HEAPS];
 };
+
+/* Except with G1, JDK 8 has code that allocates in eden by itself, without calling the JVM. */
+static inline bool jvm_has_silent_code(const struct jvm_layout *layout)
+{
+	return layout->version == 8 && !layout->uses_g1;
+}
 
 /* The tables by which a library describes itself. */
 struct jvm_tables {

@@ -69,23 +69,50 @@ struct mix *mix_new(void)
 	return mix;
 }
 
+void mix_set_stubs_probed(struct mix *mix, uint64_t since_ns)
+{
+	mix->stubs_probed_ns = since_ns;
+}
+
+static void add_silence(const struct mix *mix, struct thread_mix *thread,
+			const struct ht_jvm_record *record)
+{
+	double bytes = (double)record->silent_bytes;
+
+	if ((thread->event_ns ?: record->header.time_ns) < mix->stubs_probed_ns) {
+		thread->unprobed_bytes += bytes;
+	} else if (thread->window.witnesses &&
+		   record->header.time_ns > thread->window.start_ns + WITNESS_FOR_NS) {
+		thread->unwitnessed_bytes += bytes;
+	} else {
+		thread->silent_bytes += bytes;
+		thread->window.silent_bytes += bytes;
+	}
+}
+
 void mix_add_event(struct mix *mix, const struct ht_jvm_record *record, const char *type)
 {
 	struct thread_mix *thread = thread_of(mix, record->header.tid);
 	struct kind *kind = kind_of(thread, type, ht_size_class(record->size));
 	struct stratum *stratum = &kind->strata[!!record->repeats];
+	struct weights object = {.objects = 1, .bytes = (double)record->size};
+	double span_bytes = (double)record->span_bytes;
 
-	kind->in_events.objects++;
-	kind->in_events.bytes += (double)record->size;
-	stratum->bytes += (double)record->span_bytes;
-	stratum->own_objects += (double)record->span_bytes / (double)record->size;
-	if (thread->window.witnesses &&
-	    record->header.time_ns > thread->window.start_ns + WITNESS_FOR_NS) {
-		thread->unwitnessed_bytes += (double)record->silent_bytes;
-		return;
+	weights_add(&kind->in_events, &object);
+	stratum->bytes += span_bytes;
+	stratum->own_objects += span_bytes / object.bytes;
+	if (record->at_stub) {
+		weights_add(&kind->at_stubs, &object);
+		thread->stub_bytes += object.bytes;
 	}
-	thread->silent_bytes += (double)record->silent_bytes;
-	thread->window.silent_bytes += (double)record->silent_bytes;
+	if (record->in_stub_tlab) {
+		stratum->stub_bytes += span_bytes;
+		thread->stub_bytes += span_bytes;
+	}
+	add_silence(mix, thread, record);
+	thread->event_ns = record->header.time_ns;
+	thread->reported_bytes += object.bytes + span_bytes + (double)record->silent_bytes;
+	thread->recounted_bytes += (double)record->recounted_bytes;
 }
 
 static void claim(struct kind *kind, struct site *site, enum claim what, double bytes)
@@ -211,20 +238,19 @@ bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const 
 	return lacking > NOTABLE_SHARE * (double)record->span_bytes;
 }
 
-double mix_add_refills(struct mix *mix, uint32_t tid, const GArray *parts, double bytes)
+void mix_take_silence(struct mix *mix, struct ht_jvm_record *event, const GArray *parts)
 {
-	struct thread_mix *thread = thread_of(mix, tid);
-	double walked = 0, unseen = 0;
+	struct thread_mix *thread = thread_of(mix, event->header.tid);
+	double bytes = (double)event->silent_bytes, walked = 0;
 
 	array_for_each(const struct span_part, part, parts)
 		walked += (double)part->bytes;
 	array_for_each(const struct span_part, part, parts) {
 		struct kind *kind = kind_of(thread, part->type, part->size_class);
 
-		kind->in_refills.objects += (double)part->objects * bytes / walked;
-		kind->in_refills.bytes += (double)part->bytes * bytes / walked;
-		unseen += kind->claims[CLAIM_GLIMPSES] > 0 ? 0 : (double)part->bytes;
+		kind->in_silence.objects += (double)part->objects * bytes / walked;
+		kind->in_silence.bytes += (double)part->bytes * bytes / walked;
 	}
-	thread->refill_bytes += bytes;
-	return unseen / walked;
+	thread->reported_bytes += bytes;
+	event->silent_bytes = 0;
 }

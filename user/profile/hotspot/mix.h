@@ -24,11 +24,11 @@ void mix_add_span(struct mix *mix, const struct ht_jvm_record *record, const cha
 /* Whether a good part of this span is of a kind for which no event of its thread gave a stack. */
 bool mix_lacks_stack(struct mix *mix, const struct ht_jvm_record *record, const GArray *parts);
 
-/*
- * So many silent bytes went into TLABs, and are like `parts`. Returns the share of them whose kinds
- * have had no glimpse.
- */
-double mix_add_refills(struct mix *mix, uint32_t tid, const GArray *parts, double bytes);
+/* The event's silent bytes are like `parts`. This takes them out of it. */
+void mix_take_silence(struct mix *mix, struct ht_jvm_record *event, const GArray *parts);
+
+/* C1's stubs have been probed since then, without a break. UINT64_MAX while they are not. */
+void mix_set_stubs_probed(struct mix *mix, uint64_t since_ns);
 
 struct glimpse {
 	uint32_t tid;

@@ -4,6 +4,7 @@
 
 #include "profile/hotspot/follow.h"
 #include "profile/hotspot/sites.h"
+#include "profile/hotspot/stubs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -18,6 +19,7 @@ struct sampled_jvm {
 	struct mix *mix;
 	struct watch watch;
 	struct follower *follower; /* NULL unless the JVM has silent code */
+	struct stubs *stubs;	   /* likewise, in C1 */
 	struct glimpse last_glimpse;
 	bool has_yielded;
 };
@@ -45,7 +47,7 @@ static void *attach(const struct sampled_process *process, const struct instance
 {
 	int map = bpf_object__find_map_fd_by_name(process->sampling->object, "sample_jvms");
 	const struct jvm_binding *binding = instance->state;
-	bool has_silent_code = binding->layout.version == 8 && !binding->layout.uses_g1;
+	bool has_silent_code = jvm_has_silent_code(&binding->layout);
 	struct ht_jvm for_bpf = {
 		.layout = binding->layout.for_bpf,
 		.has_silent_code = has_silent_code,
@@ -67,6 +69,8 @@ static void *attach(const struct sampled_process *process, const struct instance
 		sampled->follower = follower_new(&sampled->jvm, sampled->mix, &sampled->watch);
 	if (!sampled->refusal && bpf_map_update_elem(map, &process->slot, &for_bpf, BPF_ANY))
 		sampled->refusal = g_strerror(errno);
+	if (!sampled->refusal)
+		sampled->stubs = stubs_new(&sampled->jvm, !process->sampling->exact);
 	return sampled;
 }
 
@@ -112,6 +116,10 @@ static void decode_event(struct sampled_jvm *sampled, const struct ht_jvm_record
 		follower_note_event(sampled->follower, &event);
 	else
 		sampled->has_yielded |= event.may_miss_events;
+	if (sampled->stubs) {
+		stubs_note_event(sampled->stubs, record);
+		mix_set_stubs_probed(sampled->mix, sampled->stubs->probed_ns);
+	}
 	mix_add_event(sampled->mix, &event, type);
 	if (record->copied)
 		mix_add_stack(sampled->mix, record, type, jvm_unwind(&sampled->jvm, record));
@@ -128,7 +136,8 @@ static void decode(void *state, const struct ht_sample *header, size_t size)
 	if (record->type == HT_JVM_START && sampled->follower)
 		follower_note_start(sampled->follower, record);
 	if (record->copied > size - sizeof(*record) || !record->size ||
-	    (record->size | record->span_bytes | record->silent_bytes) > HT_MAX_REQUEST)
+	    (record->size | record->span_bytes | record->silent_bytes | record->recounted_bytes) >
+		    HT_MAX_REQUEST)
 		return;
 	sampled->jvm.record_ns = header->time_ns;
 	sampled->jvm.record_frees = record->frees;
@@ -149,9 +158,27 @@ static void poll_threads(void *state)
 
 	if (sampled->follower && read_frees(sampled, &sampled->jvm.record_frees)) {
 		sampled->jvm.record_ns = clock_ns(CLOCK_MONOTONIC);
-		follower_poll(sampled->follower);
+		if (sampled->stubs)
+			stubs_poll(sampled->stubs, &sampled->jvm);
+		/* Glimpses in a stub show no stack. */
+		if (!sampled->stubs || sampled->stubs->probed_ns != UINT64_MAX)
+			follower_poll(sampled->follower);
 	}
 	watch_poll(&sampled->watch);
+}
+
+static void note_stubs(const struct stubs *stubs, struct profile *profile, pid_t pid)
+{
+	if (stubs->error)
+		profile_note(profile,
+			     "what process %d allocates in C1's code may have no stack, as no "
+			     "hardware breakpoint could be set: %s",
+			     pid, g_strerror(-stubs->error));
+	if (stubs->have_rested)
+		profile_note(profile,
+			     "to spare process %d, its C1 code was sampled only part of the time: "
+			     "--exact samples it all the time",
+			     pid);
 }
 
 static void finish(void *state)
@@ -183,7 +210,10 @@ static void finish(void *state)
 			     "some Java types may lack a stack, as no watchpoint could be "
 			     "set: %s",
 			     g_strerror(-sampled->watch.error));
-	follower_free(sampled->follower);
+	if (sampled->stubs)
+		note_stubs(sampled->stubs, profile, process->pid);
+	stubs_free(sampled->stubs);
+	g_free(sampled->follower);
 	watch_clear(&sampled->watch);
 	jvm_clear(&sampled->jvm);
 	g_free(sampled);

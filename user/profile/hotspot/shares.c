@@ -91,11 +91,37 @@ static void settle_strata(struct thread_mix *thread, bool repeats)
 	}
 }
 
+static void settle_stubs(struct thread_mix *thread)
+{
+	struct kind *kind;
+	double factor;
+
+	if (thread->stub_bytes <= 0) {
+		thread->silent_bytes += thread->unprobed_bytes;
+		thread->unprobed_bytes = 0;
+		return;
+	}
+	factor = thread->unprobed_bytes / thread->stub_bytes;
+	for (GHashTableIter each = iterate(thread->kinds); next(&each, &kind, NULL);) {
+		add_scaled(&kind->in_events, kind->at_stubs, factor);
+		kind->at_stubs = (struct weights){0};
+		for (size_t i = 0; i < G_N_ELEMENTS(kind->strata); i++) {
+			struct stratum *stratum = &kind->strata[i];
+			double growth = 1 + factor * stratum->stub_bytes / MAX(stratum->bytes, 1);
+
+			stratum->bytes *= growth;
+			stratum->own_objects *= growth;
+		}
+	}
+	thread->stub_bytes = thread->unprobed_bytes = 0;
+}
+
 void mix_settle(struct mix *mix)
 {
 	struct thread_mix *thread;
 
 	for (GHashTableIter each = iterate(mix->threads); next(&each, NULL, &thread);) {
+		settle_stubs(thread);
 		settle_strata(thread, false);
 		settle_strata(thread, true);
 		if (thread->all_spans.cells)
@@ -110,13 +136,22 @@ static enum claim claim_or(const struct kind *kind, enum claim preferred, enum c
 	return kind->claims[preferred] > 0 ? preferred : other;
 }
 
+/* Bytes that the JVM counted twice are no site's, but a profile adds up to that count. */
+static void report(const struct thread_mix *thread, struct profile *profile, struct sample sample,
+		   uint64_t count)
+{
+	add_scaled(&sample.weights, sample.weights,
+		   thread->recounted_bytes / MAX(thread->reported_bytes, 1));
+	profile_add(profile, &sample, count);
+}
+
 static void report_sites(const struct thread_mix *thread, const struct kind *kind,
 			 struct profile *profile, struct sample sample)
 {
 	enum claim on_events = claim_or(kind, CLAIM_EVENTS, CLAIM_GLIMPSES);
 	enum claim on_spans =
 		claim_or(kind, CLAIM_SPANS, claim_or(kind, CLAIM_GLIMPSES, CLAIM_EVENTS));
-	enum claim on_refills = claim_or(kind, CLAIM_GLIMPSES, CLAIM_EVENTS);
+	enum claim on_silence = claim_or(kind, CLAIM_GLIMPSES, CLAIM_EVENTS);
 	const struct site *site;
 
 	for (GHashTableIter each = iterate(kind->sites); next(&each, &sample.stack, &site);) {
@@ -128,12 +163,12 @@ static void report_sites(const struct thread_mix *thread, const struct kind *kin
 			   site->claims[on_events] / kind->claims[on_events]);
 		add_scaled(&sample.weights, kind->in_spans,
 			   site->claims[on_spans] / kind->claims[on_spans]);
-		add_scaled(&sample.weights, kind->in_refills,
-			   site->claims[on_refills] / kind->claims[on_refills]);
+		add_scaled(&sample.weights, kind->in_silence,
+			   site->claims[on_silence] / kind->claims[on_silence]);
 		if (silent.bytes > 0)
 			add_scaled(&sample.weights, silent,
 				   thread->silent_bytes / thread->silent_claims);
-		profile_add(profile, &sample, site->samples);
+		report(thread, profile, sample, site->samples);
 	}
 }
 
@@ -148,8 +183,8 @@ static void report_kind(const struct thread_mix *thread, const struct kind *kind
 	}
 	sample.weights = kind->in_events;
 	weights_add(&sample.weights, &kind->in_spans);
-	weights_add(&sample.weights, &kind->in_refills);
-	profile_add(profile, &sample, 0);
+	weights_add(&sample.weights, &kind->in_silence);
+	report(thread, profile, sample, 0);
 }
 
 double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id)
@@ -164,12 +199,11 @@ double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id)
 		struct kind *kind;
 
 		mix_close_window(thread);
-		thread->silent_bytes = MAX(thread->silent_bytes - thread->refill_bytes, 0);
 		for (GHashTableIter kinds = iterate(thread->kinds); next(&kinds, &kind, NULL);)
 			report_kind(thread, kind, profile, sample);
 		sample.weights.bytes = thread->unwitnessed_bytes +
 				       (thread->silent_claims > 0 ? 0 : thread->silent_bytes);
-		profile_add(profile, &sample, 0);
+		report(thread, profile, sample, 0);
 		unexplained += sample.weights.bytes;
 		g_hash_table_unref(thread->kinds);
 	}

@@ -26,7 +26,10 @@ static const struct function outside_tlab = {
 	"sample_jvm_allocation",
 	{"_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassP",
 	 "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP"},
-	{[HT_JVM_ARG_KLASS] = 1, [HT_JVM_ARG_SIZE] = 3, [HT_JVM_ARG_THREAD] = 4},
+	{[HT_JVM_ARG_KLASS] = 1,
+	 [HT_JVM_ARG_OBJECT] = 2,
+	 [HT_JVM_ARG_SIZE] = 3,
+	 [HT_JVM_ARG_THREAD] = 4},
 };
 
 /* Both run before a loader's classes are freed. A build may inline one: JDK 8 does the first. */

@@ -23,7 +23,7 @@
 /* A class in a span. A walk looks one up for each object, which is too many for a GHashTable. */
 struct slot {
 	uint64_t klass;
-	struct jvm_shape shape;
+	struct ht_jvm_shape shape;
 	uint32_t first_part; /* it has one, or else one for each size class */
 	uint32_t size_class_mask;
 };
@@ -69,12 +69,11 @@ static inline uint64_t klass_at(const struct jvm_layout *layout, struct view vie
 }
 
 static inline uint64_t size_at(const struct jvm_layout *layout, struct view view, uint64_t offset,
-			       struct jvm_shape shape)
+			       struct ht_jvm_shape shape)
 {
-	uint64_t count = number_at(view, offset + shape.count_offset, sizeof(uint32_t));
-	uint64_t alignment = layout->alignment;
-
-	return (shape.fixed_bytes + count * shape.element_bytes + alignment - 1) & -alignment;
+	return ht_jvm_object_size(shape,
+				  number_at(view, offset + shape.count_offset, sizeof(uint32_t)),
+				  layout->alignment);
 }
 
 static struct view read_from(struct walk *walk, uint64_t offset)
@@ -208,15 +207,15 @@ GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
 	return walk_span(jvm, record, record->copied);
 }
 
-GArray *jvm_walk_tlab(struct jvm *jvm, uint64_t start, uint64_t bytes, uint64_t reach,
-		      uint32_t collections)
+GArray *jvm_walk_eden(struct jvm *jvm, const struct ht_jvm_record *event)
 {
-	struct ht_jvm_record part = {
-		.span_start = start, .span_bytes = bytes, .collections = collections};
-	uint64_t filler;
-	g_autoptr(GArray) parts = walk_objects(jvm, &part, MIN(bytes, reach), &filler);
+	struct ht_jvm_record eden = {.span_start = event->eden_start,
+				     .span_bytes = event->eden_bytes};
+	g_autoptr(GArray) parts = NULL;
 
-	return is_intact(jvm, &part) ? g_steal_pointer(&parts) : NULL;
+	if (!event->collected && is_intact(jvm, event))
+		parts = walk_span(jvm, &eden, eden.span_bytes);
+	return parts && is_intact(jvm, event) ? g_steal_pointer(&parts) : NULL;
 }
 
 const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "profile/hotspot/watch.h"
 
-#include <bpf/libbpf.h>
+#include "trace/programs.h"
+
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <signal.h>
@@ -21,8 +22,7 @@ void watch_init(struct watch *watch, const struct sampled_process *process)
 {
 	*watch = (struct watch){
 		.pid = process->pid,
-		.program = bpf_program__fd(bpf_object__find_program_by_name(
-			process->sampling->object, "sample_jvm_glimpse")),
+		.program = programs_get("sample_jvm_glimpse"),
 		.fd = -1,
 	};
 }
