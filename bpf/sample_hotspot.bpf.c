@@ -58,7 +58,7 @@ static __always_inline void measure_span(const struct position *last, const stru
 	record->eden_bytes = object - last->eden_end;
 	record->recounted_bytes = last->recounted_bytes;
 	record->in_stub_tlab = last->in_stub_tlab;
-	record->collections = now->collections;
+	record->collections = last->collections;
 	record->collected = now->collections != last->collections;
 	record->repeats = now->kind == last->kind;
 	if (now->start == last->start && !record->collected)
@@ -80,7 +80,9 @@ static __always_inline void report_event(struct ht_jvm *jvm, const struct positi
 	sample_jvm_event(record, jvm, now->kind);
 	now->large = last->large << 1 | (record->size >= LARGE_BYTES);
 	now->unrest = next_unrest(last->unrest, record->repeats);
-	if (!record->span_bytes || record->collected)
+	if (!record->span_bytes ||
+	    !ht_jvm_is_intact(record->span_start, now->collections - last->collections,
+			      record->collected ? word_of(jvm->layout.eden_top) : 0))
 		return;
 	sample_jvm_span(record, jvm, now->kind, telling_favour(last, record->repeats),
 			span_price(last));

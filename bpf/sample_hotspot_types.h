@@ -97,7 +97,7 @@ struct ht_jvm_record {
 	__u64 bytecode;
 	__u64 previous_object[3];
 	struct ht_jvm_frees frees;
-	__u32 collections;
+	__u32 collections; /* when the span began */
 	__u32 copied;
 	__u8 type;
 	__u8 odds_log2;	 /* the copy was made with a chance of 1 in 2 to this power */
@@ -143,6 +143,15 @@ static inline struct ht_jvm_shape ht_jvm_shape_of(__u32 layout_helper)
 static inline __u64 ht_jvm_object_size(struct ht_jvm_shape shape, __u64 count, __u64 alignment)
 {
 	return (shape.fixed_bytes + count * shape.element_bytes + alignment - 1) & -alignment;
+}
+
+/*
+ * Objects stay where they are until a collection. Where eden is one piece, whose `top` is then not
+ * 0, their classes and lengths outlast even that, until new objects have come as far.
+ */
+static inline int ht_jvm_is_intact(__u64 start, __u32 collections_since, __u64 eden_top)
+{
+	return !collections_since || (collections_since == 1 && eden_top && eden_top <= start);
 }
 
 /* Sizes from 2^n up to 2^(n+1) - 1 are of size class n. */

@@ -99,7 +99,7 @@ struct span_part {
 /* What a span, or its start, holds, as struct span_part, or NULL if it is not a row of objects. */
 GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record);
 
-/* The same for what was taken from eden before an event, unless there has been a collection. */
+/* The same for what was taken from eden before an event. */
 GArray *jvm_walk_eden(struct jvm *jvm, const struct ht_jvm_record *event);
 
 /* The class of the object that a glimpse shows the start of, if it has this `size`, or NULL. */

@@ -64,7 +64,6 @@ struct thread_mix {
 	double stub_bytes;
 	double unprobed_bytes;
 	uint64_t event_ns; /* of the latest */
-	double reported_bytes;
 	double recounted_bytes;
 	struct window window;
 	double unwitnessed_bytes; /* silent too, but long after any window */

@@ -111,7 +111,6 @@ void mix_add_event(struct mix *mix, const struct ht_jvm_record *record, const ch
 	}
 	add_silence(mix, thread, record);
 	thread->event_ns = record->header.time_ns;
-	thread->reported_bytes += object.bytes + span_bytes + (double)record->silent_bytes;
 	thread->recounted_bytes += (double)record->recounted_bytes;
 }
 
@@ -251,6 +250,5 @@ void mix_take_silence(struct mix *mix, struct ht_jvm_record *event, const GArray
 		kind->in_silence.objects += (double)part->objects * bytes / walked;
 		kind->in_silence.bytes += (double)part->bytes * bytes / walked;
 	}
-	thread->reported_bytes += bytes;
 	event->silent_bytes = 0;
 }

@@ -2,6 +2,8 @@
 /* Shares a thread's bytes among its kinds of object, and each kind's among its stacks. */
 #include "profile/hotspot/kinds.h"
 
+#define RECOUNTED_FRAME "[counted twice by the JVM]"
+
 static GHashTableIter iterate(GHashTable *table)
 {
 	GHashTableIter each;
@@ -136,15 +138,6 @@ static enum claim claim_or(const struct kind *kind, enum claim preferred, enum c
 	return kind->claims[preferred] > 0 ? preferred : other;
 }
 
-/* Bytes that the JVM counted twice are no site's, but a profile adds up to that count. */
-static void report(const struct thread_mix *thread, struct profile *profile, struct sample sample,
-		   uint64_t count)
-{
-	add_scaled(&sample.weights, sample.weights,
-		   thread->recounted_bytes / MAX(thread->reported_bytes, 1));
-	profile_add(profile, &sample, count);
-}
-
 static void report_sites(const struct thread_mix *thread, const struct kind *kind,
 			 struct profile *profile, struct sample sample)
 {
@@ -168,7 +161,7 @@ static void report_sites(const struct thread_mix *thread, const struct kind *kin
 		if (silent.bytes > 0)
 			add_scaled(&sample.weights, silent,
 				   thread->silent_bytes / thread->silent_claims);
-		report(thread, profile, sample, site->samples);
+		profile_add(profile, &sample, site->samples);
 	}
 }
 
@@ -184,11 +177,12 @@ static void report_kind(const struct thread_mix *thread, const struct kind *kind
 	sample.weights = kind->in_events;
 	weights_add(&sample.weights, &kind->in_spans);
 	weights_add(&sample.weights, &kind->in_silence);
-	report(thread, profile, sample, 0);
+	profile_add(profile, &sample, 0);
 }
 
 double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id)
 {
+	const struct frame *recounted = profile_frame(profile, RECOUNTED_FRAME, NULL, 0);
 	struct thread_mix *thread;
 	double unexplained = 0;
 	void *tid;
@@ -203,8 +197,11 @@ double mix_finish(struct mix *mix, struct profile *profile, uint64_t process_id)
 			report_kind(thread, kind, profile, sample);
 		sample.weights.bytes = thread->unwitnessed_bytes +
 				       (thread->silent_claims > 0 ? 0 : thread->silent_bytes);
-		report(thread, profile, sample, 0);
+		profile_add(profile, &sample, 0);
 		unexplained += sample.weights.bytes;
+		sample.stack = profile_stack(profile, &recounted, 1, false);
+		sample.weights.bytes = thread->recounted_bytes;
+		profile_add(profile, &sample, 0);
 		g_hash_table_unref(thread->kinds);
 	}
 	g_hash_table_unref(mix->threads);

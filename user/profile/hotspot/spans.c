@@ -188,11 +188,13 @@ static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, ui
 	return g_steal_pointer(&parts);
 }
 
-/* A span stays as it is until the next collection. */
 static bool is_intact(const struct jvm *jvm, const struct ht_jvm_record *record)
 {
-	return jvm_read_number(jvm->pid, jvm->layout.for_bpf.collections, sizeof(uint32_t)) ==
-	       record->collections;
+	const struct ht_jvm_layout *layout = &jvm->layout.for_bpf;
+	uint32_t collections = jvm_read_number(jvm->pid, layout->collections, sizeof(collections));
+
+	return ht_jvm_is_intact(record->span_start, collections - record->collections,
+				memory_read_word(jvm->pid, layout->eden_top));
 }
 
 GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
@@ -210,12 +212,13 @@ GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
 GArray *jvm_walk_eden(struct jvm *jvm, const struct ht_jvm_record *event)
 {
 	struct ht_jvm_record eden = {.span_start = event->eden_start,
-				     .span_bytes = event->eden_bytes};
+				     .span_bytes = event->eden_bytes,
+				     .collections = event->collections};
 	g_autoptr(GArray) parts = NULL;
 
-	if (!event->collected && is_intact(jvm, event))
+	if (!event->collected && is_intact(jvm, &eden))
 		parts = walk_span(jvm, &eden, eden.span_bytes);
-	return parts && is_intact(jvm, event) ? g_steal_pointer(&parts) : NULL;
+	return parts && is_intact(jvm, &eden) ? g_steal_pointer(&parts) : NULL;
 }
 
 const char *jvm_previous_type(struct jvm *jvm, const struct ht_jvm_record *glimpse, uint64_t size)
