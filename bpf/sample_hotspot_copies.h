@@ -10,6 +10,7 @@
 #define COPY_OVERHEAD (8 << 10)
 /* User space reads the rest of a long span by itself, which does not hold the thread up. */
 #define UNCOPIED_DISCOUNT 4
+#define TELLING_DISCOUNT 16 /* the same for those of telling_favour() */
 /* After so many copies, a kind of event is half as much favoured. */
 #define COPIES_PER_FAVOUR 4
 
@@ -140,8 +141,9 @@ __noinline int sample_jvm_span(struct ht_jvm_record *record, struct ht_jvm *jvm,
 	uncopied = since(record->span_bytes, HT_JVM_MAX_SPAN);
 	record->type = HT_JVM_SPAN;
 	record->copied = record->span_bytes - uncopied;
-	pace->debt.mean += (record->copied + uncopied / UNCOPIED_DISCOUNT) *
-			   (favour ? FULL_PRICE : price) / FULL_PRICE;
+	pace->debt.mean +=
+		(record->copied + uncopied / (favour ? TELLING_DISCOUNT : UNCOPIED_DISCOUNT)) *
+		(favour ? FULL_PRICE : price) / FULL_PRICE;
 	send_copy(record, record->span_start, SPAN_PIECE, HT_JVM_MAX_SPAN);
 	return 0;
 }

@@ -10,6 +10,7 @@ from profiles import Profiling
 
 MODES = {"compiled": [], "interpreted": ["-Xint"]}
 TLABS = {"default": [], "fixed": ["-XX:-ResizeTLAB", "-XX:TLABSize=64k"]}
+RECOUNTED = "[counted twice by the JVM]"
 ORDERS = ["interleaved", "phased", "random"]
 
 
@@ -68,6 +69,7 @@ def share_errors(truth, samples, by):
     """For each site, how many points its share of all bytes is off, `by` "method" or "type"."""
     total = sum(site["bytes"] for site in truth)
     select = samples.within if by == "method" else samples.of_type
-    return [100 * (select(site[by]).bytes / samples.bytes -
+    allocated = samples.bytes - samples.within(RECOUNTED).bytes
+    return [100 * (select(site[by]).bytes / allocated -
                    sum(other["bytes"] for other in truth if other[by] == site[by]) / total)
             for site in truth]

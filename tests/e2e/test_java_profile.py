@@ -9,8 +9,9 @@ import random
 import pytest
 
 from harness import Stat
-from java_sites import MODES, ORDERS, PAIRS, SETTINGS, SEVEN, TLABS, Setting, Sites, share_errors
-from profiles import NO_STACK, Samples
+from java_sites import (MODES, ORDERS, PAIRS, RECOUNTED, SETTINGS, SEVEN, TLABS, Setting, Sites,
+                        share_errors)
+from profiles import NO_STACK, Profiling, Samples
 
 FULL = bool(os.environ.get("HEAPTOP_FULL_MATRIX"))
 # A site that has no events must be at work for long enough to be watched.
@@ -57,10 +58,7 @@ def test_two_sites_with_equal_bytes(setting):
 @pytest.mark.parametrize("setting", [setting for setting in chosen_settings()
                                      if FULL or setting.mode == "compiled"], ids=str)
 def test_seven_types_of_doubling_size(setting):
-    # On JDK 8 the smallest type's phases lie within one default TLAB, or go past a full one.
-    has_phases = setting.jdk != 8 or (setting.mode, setting.tlab) == ("compiled", "fixed")
-    orders = ORDERS if has_phases else ["interleaved", "random"]
-    jobs = mixes({"seven": SEVEN}, 2 * setting.megabytes, orders)
+    jobs = mixes({"seven": SEVEN}, 2 * setting.megabytes)
     assert_types(Sites.with_setting(setting).profile(jobs))
 
 
@@ -105,25 +103,58 @@ def test_a_site_without_events_gets_its_stack(jdk, flags):
         ["Sites.small", "Sites.make", "Sites$Share.make"]
 
 
-C1_ON_JDK8 = [8, "-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-Xmn64m", PACED]
+C1_ON_JDK8 = [8, "-Xbatch", "-XX:TieredStopAtLevel=1", "-Xmn64m"]
 
 
-def test_code_that_refills_its_own_tlabs_has_types_and_stacks():
-    job = "mix interleaved 1024 small:32:16 bytes:512:1"
-    truth, samples = Sites(*C1_ON_JDK8).profile({"c1": job})["c1"]
-    # What a thread does between its last poll and its end stays unknown.
+@pytest.mark.parametrize("collector", ["Parallel", "Serial", "ConcMarkSweep"])
+def test_code_that_refills_its_own_tlabs(collector):
+    """The JVM's own count has a TLAB too many for each collection that such code sets off."""
+    target = Sites(*C1_ON_JDK8, f"-XX:+Use{collector}GC")
+    stat = Stat("-p", target.pid)
+    results = target.profile({"c1": "mix phased 1024 small:32:16 bytes:512:1"})
+    assert_shares(results)
+    assert_types(results)
+    (truth, samples), heap = results["c1"], stat.report().heap(target.pid, "hotspot")
+    counted, = (thread["bytes"] for thread in heap["threads"] if thread["name"] == "c1")
+    assert samples.bytes == pytest.approx(counted, rel=0.001)
+    assert samples.within(RECOUNTED).bytes == \
+        pytest.approx(counted - sum(site["bytes"] for site in truth), rel=0.15)
+
+
+def test_objects_that_such_code_puts_past_the_tlab():
+    target = Sites(*C1_ON_JDK8, *TLABS["fixed"])
+    results = target.profile({"past": "mix phased 512 small:32:8192 bytes:262144:1",
+                              "edge": "mix phased 512 small:32:2048 bytes:65536:1"})
+    assert_shares(results)
+    assert_types(results)
+
+
+def test_such_code_is_sampled_in_part_where_threads_switch_often():
+    target = Sites(*C1_ON_JDK8, *TLABS["fixed"])
+    target.ask("setup", "chatter")
+    truth, samples = target.profile({"c1": "mix random 4096 small:32:128 bytes:4096:1"})["c1"]
+    assert any("only part of the time" in note for note in target.whole.comments)
+    # What it allocates after the last stretch has no stack.
     known = Samples(sample for sample in samples if sample.type)
-    assert known.bytes > 0.75 * (1024 << 20)
+    assert known.bytes > 0.75 * (4096 << 20)
     assert_shares({"c1": (truth, known)})
 
 
-def test_bytes_that_bypass_the_tlab_unseen_are_not_given_to_what_is_in_it():
-    target = Sites(*C1_ON_JDK8, *TLABS["fixed"])
-    job = "mix interleaved 1024 small:32:64 bytes:262144:1"
-    truth, samples = target.profile({"c1": job})["c1"]
-    assert samples.of_type("Sites$Small").bytes < truth[0]["bytes"] + 0.02 * samples.bytes
-    assert samples.within(NO_STACK).bytes > 0.5 * samples.bytes > 0.5 * (1000 << 20)
-    assert any("JDK 8" in note for note in target.whole.comments)
+def test_a_second_profile_of_such_code_says_that_it_has_no_breakpoints():
+    target = Sites(*C1_ON_JDK8)
+    job = "mix interleaved 512 small:32:16 bytes:512:1"
+    target.ask("warm-up", job)
+    first = Profiling("-p", target.pid)
+    truth, samples = target.profile({"c1": job}, warm_up=False)["c1"]
+    assert any("no hardware breakpoint" in note for note in target.whole.comments)
+    assert samples.within(NO_STACK).bytes > 0.5 * samples.bytes
+    assert_shares({"c1": (truth, first.profile().where(thread="c1", heap="hotspot"))})
+
+
+def test_instances_that_the_interpreter_puts_past_the_tlab():
+    """No collection comes between, so that eden can be walked."""
+    target = Sites(8, "-Xint", "-Xmn1g", *TLABS["fixed"])
+    assert_types(target.profile(mixes({"seven": SEVEN}, 256, ["phased"]), warm_up=False))
 
 
 def test_a_flood_of_objects_outside_tlabs_comes_under_the_budget():

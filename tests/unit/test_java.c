@@ -79,6 +79,14 @@ static void add_walk(struct mix *mix, const struct ht_jvm_record *record, const 
 	mix_add_span(mix, record, type, g_array_append_vals(array, parts, count));
 }
 
+static void take_silence(struct mix *mix, struct ht_jvm_record *record,
+			 const struct span_part *part)
+{
+	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(*part));
+
+	mix_take_silence(mix, record, g_array_append_vals(array, part, 1));
+}
+
 static const char *const types[] = {"a", "b", "c", "d"};
 
 /* Whatever is walked, glimpsed or unwound, each byte that the events tell of appears once. */
@@ -103,12 +111,19 @@ static void no_byte_is_lost_or_doubled(G_GNUC_UNUSED void **state)
 				.repeats = bits >> 7 & 1,
 				.odds_log2 = bits >> 8 & 3,
 				.may_yield = bits >> 22 & 1,
+				.at_stub = bits >> 25 & 1,
+				.in_stub_tlab = bits >> 26 & 1,
+				.recounted_bytes = (bits >> 27 & 1) * 256UL,
 				.header.time_ns = time_ns += (bits >> 23 & 3) * NS_PER_SEC,
 			};
 			struct span_part parts[] = {{types[bits >> 10 & 3], 4, 64, 1024},
 						    {bits >> 12 & 1 ? type : NULL, 5, 2, 64}};
 
-			total += (double)(record.size + record.span_bytes + record.silent_bytes);
+			total += (double)(record.size + record.span_bytes + record.silent_bytes +
+					  record.recounted_bytes);
+			mix_set_stubs_probed(mix, bits >> 28 & 1 ? UINT64_MAX : 0);
+			if (!(bits >> 29))
+				take_silence(mix, &record, parts);
 			mix_add_event(mix, &record, type);
 			if (bits >> 13 & 1)
 				mix_add_stack(mix, &record, type, NULL);

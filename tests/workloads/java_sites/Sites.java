@@ -15,6 +15,7 @@ import java.util.concurrent.locks.LockSupport;
  * NAME mix ORDER MB SITE:SIZE:COUNT...   COUNT objects at each site, in rounds, until MB are done;
  *                                        ORDER is interleaved, phased or random
  * NAME trace SHAPE MB                    see Traces
+ * NAME chatter                           from now on, a thread sleeps and wakes as fast as it can
  * </pre>
  *
  * With -Dpaced=true, an interleaved mix is spread over 0.3 s or more, however fast the machine is.
@@ -150,15 +151,29 @@ public class Sites {
         return list.toString();
     }
 
+    static String chatter() {
+        Thread thread = new Thread(() -> {
+            for (;;)
+                LockSupport.parkNanos(1000);
+        });
+        thread.setDaemon(true);
+        thread.start();
+        return "null";
+    }
+
+    static String run(String[] words) {
+        if (words[1].equals("chatter"))
+            return chatter();
+        return words[1].equals("mix") ? mix(words) : Traces.run(words);
+    }
+
     public static void main(String[] arguments) throws Exception {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         System.out.println("ready " + ManagementFactory.getRuntimeMXBean().getName().split("@")[0]);
         for (String line; (line = input.readLine()) != null;) {
             String[] words = line.split(" ");
             String[] answer = {"null"};
-            Thread thread = new Thread(
-                    () -> answer[0] = words[1].equals("mix") ? mix(words) : Traces.run(words),
-                    words[0]);
+            Thread thread = new Thread(() -> answer[0] = run(words), words[0]);
             thread.start();
             thread.join();
             System.out.println(answer[0]);

@@ -36,6 +36,7 @@ static const struct {
 	{JVM_TLAB_END, "ThreadLocalAllocBuffer", "_end"},
 	{JVM_TLAB_WORDS, "ThreadLocalAllocBuffer", "_desired_size"},
 	{JVM_TLAB_WASTE_WORDS, "ThreadLocalAllocBuffer", "_refill_waste_limit"},
+	{JVM_COLLECTING, "CollectedHeap", "_is_gc_active"},
 	{JVM_C1_STUBS, "Runtime1", "_blobs"},
 	{JVM_PARALLEL_YOUNG, "ParallelScavengeHeap", "_young_gen"},
 	{JVM_PARALLEL_EDEN, "PSYoungGen", "_eden_space"},

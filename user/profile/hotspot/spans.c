@@ -190,11 +190,16 @@ static GArray *walk_span(struct jvm *jvm, const struct ht_jvm_record *record, ui
 
 static bool is_intact(const struct jvm *jvm, const struct ht_jvm_record *record)
 {
-	const struct ht_jvm_layout *layout = &jvm->layout.for_bpf;
-	uint32_t collections = jvm_read_number(jvm->pid, layout->collections, sizeof(collections));
+	const struct jvm_layout *layout = &jvm->layout;
+	uint64_t heap = layout->for_bpf.collections - layout->at[JVM_COLLECTIONS];
+	uint64_t top = memory_read_word(jvm->pid, layout->for_bpf.eden_top);
+	uint32_t collections;
 
-	return ht_jvm_is_intact(record->span_start, collections - record->collections,
-				memory_read_word(jvm->pid, layout->eden_top));
+	/* Eden is emptied only at the end of a collection. */
+	if (top && jvm_read_number(jvm->pid, heap + layout->at[JVM_COLLECTING], sizeof(bool)))
+		top = record->span_start;
+	collections = jvm_read_number(jvm->pid, layout->for_bpf.collections, sizeof(collections));
+	return ht_jvm_is_intact(record->span_start, collections - record->collections, top);
 }
 
 GArray *jvm_walk_span(struct jvm *jvm, const struct ht_jvm_record *record)
