@@ -106,7 +106,63 @@ int allocation(struct pt_regs *ctx)
 		return 0;
 	size = requested_bytes(ctx, &hit);
 	thread_count(hit.thread, hit.site->heap, size, 1);
+	hit.thread->entry_bytes = size;
 	if (config.sampling)
-		hit_charge_sampling(&hit, sample_allocation(ctx, &hit, size));
+		hit_charge_sampling(&hit, sample_allocation(ctx, &hit, size, HT_FROM_PROBE));
+	return 0;
+}
+
+/* No machine has the memory for more, so the request fails, and then may be tried again. */
+#define MAX_LARGE_REQUEST (1ULL << 40)
+
+#define SAME_CALL_NS 100000
+#define ROUNDING_BYTES 4608ULL /* a page and a header, and well below any large request */
+
+static __always_inline bool is_about(__u64 size, __u64 other)
+{
+	return size - other + ROUNDING_BYTES < 2 * ROUNDING_BYTES;
+}
+
+/*
+ * realloc() may look at the size and then call what looks at it again. A new call that is taken for
+ * such a one is only left to the windows.
+ */
+static __always_inline bool is_same_call(struct pt_regs *ctx, const struct hit *hit, __u64 size)
+{
+	struct large_hit last = hit->thread->large;
+	struct large_hit now = {bpf_ktime_get_ns(), size, arch_register(ctx, HT_STACK_POINTER),
+				hit->site_id};
+
+	hit->thread->large = now;
+	return now.site_id != last.site_id && now.stack_pointer <= last.stack_pointer &&
+	       now.time_ns - last.time_ns < SAME_CALL_NS && is_about(now.size, last.size);
+}
+
+/* Inside the allocator. Windows estimate only what this does not count, and all calls. */
+SEC("uprobe")
+int large_allocation(struct pt_regs *ctx)
+{
+	struct ht_count *lane;
+	struct hit hit;
+	__u64 size = 0;
+	bool counted;
+
+	if (!hit_begin(ctx, &hit) || !hit.process->counts_large)
+		return 0;
+	budget_charge_large(hit.process, hit.thread->slot,
+			    status.trap_ns[hit.site->trap % HT_TRAPS]);
+	if (!hit_arg(&hit, HT_ARG_SIZE, &size) || size > MAX_LARGE_REQUEST ||
+	    is_same_call(ctx, &hit, size))
+		return 0;
+	/* Entry points are armed a little before a window, and stay so a little after it. */
+	counted = hit.thread->watched || is_about(size, hit.thread->entry_bytes);
+	hit.thread->entry_bytes = 0;
+	lane = thread_count(hit.thread, hit.site->heap, counted ? 0 : size, 0);
+	if (lane && counted)
+		lane->large_bytes += size;
+	if (config.sampling && counted)
+		sample_mark_large(&hit);
+	else if (config.sampling)
+		hit_charge_sampling(&hit, sample_allocation(ctx, &hit, size, HT_FROM_LARGE_SITE));
 	return 0;
 }

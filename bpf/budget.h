@@ -9,6 +9,8 @@
 
 /* Reading the clock for every hit would add a twentieth to its cost. */
 #define BUDGET_BATCH_NS 20000
+/* Large requests come in bursts, and have only a small share to save from. */
+#define LARGE_HORIZON_NS 2000000000
 
 static __always_inline void budget_charge(struct thread *thread, struct ht_process *process,
 					  __u32 site_id, __u64 cost_ns)
@@ -38,4 +40,28 @@ static __always_inline void budget_charge(struct thread *thread, struct ht_proce
 	/* If the ring is full, the next batch tries again. */
 	if (!bpf_ringbuf_output(&overruns, &slot, sizeof(slot), BPF_RB_FORCE_WAKEUP))
 		process->over_budget = true;
+}
+
+/* False if the ring is full. */
+static __always_inline bool budget_disarm_large(struct ht_process *process, __u32 slot)
+{
+	ht_event event = slot | HT_LARGE_SITES;
+
+	if (bpf_ringbuf_output(&overruns, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
+		return false;
+	process->counts_large = false;
+	return true;
+}
+
+static __always_inline void budget_charge_large(struct ht_process *process, __u32 slot,
+						__u64 cost_ns)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u64 *due = &process->large_due_ns;
+
+	*due = (*due > now ? *due : now) + cost_ns * 1000000 / status.large_ppm;
+	if (*due <= now + LARGE_HORIZON_NS)
+		return;
+	process->large_overrun = true;
+	budget_disarm_large(process, slot);
 }

@@ -222,10 +222,13 @@ struct ht_process {
 	__u8 over_budget; /* and one did not */
 	__u8 costly;	  /* the sites of a plan that yields have overspent: see plan.h */
 	__u8 in_window;
+	__u8 counts_large;  /* the sites of large requests are armed */
+	__u8 large_overrun; /* and were hit too often */
 	__u8 head_start;
 	__u8 has_preload;
 	__u8 has_counters;
 	__u64 budget_due_ns; /* shared by its young threads; see bpf/budget.h */
+	__u64 large_due_ns;  /* the same for large requests, of all threads */
 	__u64 start_boottime_ns;
 	__u64 traced_since_ns;
 	__u64 exited_ns;
@@ -245,8 +248,14 @@ struct ht_process {
 struct ht_count {
 	__u64 bytes;
 	__u64 calls;
-	__u64 object; /* where a counter was last read */
-	__u8 heap;    /* 0 if unused */
+	union {
+		__u64 object; /* where a counter was last read */
+		/* Of a lane: what the sites of large requests saw of calls that were counted
+		 * already.
+		 */
+		__u64 large_bytes;
+	};
+	__u8 heap; /* 0 if unused */
 	__u8 incomplete;
 };
 
@@ -277,6 +286,8 @@ struct ht_thread_record {
 
 /* An event is the slot of a process that has changed, or 0 if many last records are waiting. */
 typedef __u32 ht_event;
+/* With a slot in an overrun: only its sites of large requests are to be disarmed. */
+#define HT_LARGE_SITES (1U << 31)
 
 /* ---- Pauses ---- */
 
@@ -365,6 +376,7 @@ struct ht_status {
 	__u64 last_records;
 	__u64 trap_ns[HT_TRAPS];
 	__u64 budget_ppm;	 /* of wall time */
+	__u64 large_ppm;	 /* for the sites of large requests */
 	__u64 budget_horizon_ns; /* for how long a thread can save it up */
 	/* Closing a link takes inherited breakpoints out of processes that have no link yet. */
 	__u32 unarmings;

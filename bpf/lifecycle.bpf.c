@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Follows forks, execs, renames and exits. */
+#include "bpf/budget.h"
 #include "bpf/counter.h"
 
 /* User space is told to fetch last records after this many. */
@@ -107,6 +108,17 @@ static __always_inline void follow_process(struct task_struct *parent_task,
 	notify(slot);
 }
 
+/* It would pay for its parent's probes of large requests, with no budget. Closing them clears it.
+ */
+static __always_inline void spare_child(struct task_struct *parent, struct task_struct *child,
+					__u32 parent_slot)
+{
+	struct ht_process *process = process_at(parent_slot);
+
+	if (process && process->counts_large && child->mm != parent->mm)
+		budget_disarm_large(process, parent_slot);
+}
+
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *ctx)
 {
@@ -118,6 +130,7 @@ int on_fork(__u64 *ctx)
 	if (child->flags & PF_KTHREAD || (!slot && !config.follow_all))
 		return 0;
 	if (child->tgid != parent->tgid) {
+		spare_child(parent, child, slot);
 		follow_process(parent, child, slot);
 		return 0;
 	}

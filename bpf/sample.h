@@ -19,7 +19,11 @@ struct sample_call {
 };
 
 ARRAY_MAP(sample_settings, struct ht_native_settings, 1);
-ARRAY_MAP(sample_paces, struct ht_pace, HT_MAX_PROCESSES);
+struct sample_pace {
+	struct ht_pace entries, large_sites;
+};
+
+ARRAY_MAP(sample_paces, struct sample_pace, HT_MAX_PROCESSES);
 TASK_MAP(sample_calls, struct sample_call);
 
 static __always_inline struct sample_call *sample_call_of_thread(__u64 flags)
@@ -102,31 +106,52 @@ static __always_inline bool sample_take(struct pt_regs *ctx, const struct hit *h
 	return true;
 }
 
+static __always_inline void sample_report(const struct hit *hit, enum ht_native_type type,
+					  __u64 address)
+{
+	struct ht_native_event event;
+
+	sample_event_begin(&event, hit, type, address);
+	sample_output(&event, sizeof(event));
+}
+
+static __always_inline void sample_mark_large(const struct hit *hit)
+{
+	if (hit->thread->call_sampled)
+		sample_report(hit, HT_NATIVE_LARGE, 0);
+	hit->thread->call_sampled = false;
+}
+
 /* For each call that a probe has counted. Returns the time that a sample took. */
 static __noinline __attribute__((unused)) __u64 sample_allocation(struct pt_regs *ctx,
-								  const struct hit *hit, __u64 size)
+								  const struct hit *hit, __u64 size,
+								  enum ht_native_origin origin)
 {
 	__u32 zero = 0, slot = hit->thread->slot;
 	const struct ht_native_settings *settings = bpf_map_lookup_elem(&sample_settings, &zero);
-	struct ht_pace *pace = bpf_map_lookup_elem(&sample_paces, &slot);
-	struct sampled_block block = {HT_FROM_PROBE, hit->site->heap, 0, size, 0};
+	struct sample_pace *paces = bpf_map_lookup_elem(&sample_paces, &slot);
+	struct sampled_block block = {origin, hit->site->heap, 0, size, 0};
 	__u32 random = bpf_get_prandom_u32();
 	struct sample_call *call = NULL;
 	__u64 chance, begin_ns;
+	struct ht_pace *pace;
 
-	if (!settings || !pace)
+	if (!settings || !paces)
 		return 0;
-	if (settings->live)
+	pace = origin == HT_FROM_PROBE ? &paces->entries : &paces->large_sites;
+	if (settings->live && origin == HT_FROM_PROBE)
 		call = sample_call_of_thread(BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (call)
 		call->stack_pointer = 0;
+	hit->thread->call_sampled = false;
 	ht_pace_relax(pace, bpf_ktime_get_ns());
 	chance = ht_pace_choose(pace, settings->least_mean, settings->steps, size, random);
 	if (!chance)
 		return 0;
 	begin_ns = bpf_ktime_get_ns();
 	block.weight = ht_sample_weight(size, chance);
-	if (sample_take(ctx, hit, &block) && call)
+	hit->thread->call_sampled = sample_take(ctx, hit, &block);
+	if (hit->thread->call_sampled && call)
 		call->stack_pointer = arch_register(ctx, HT_STACK_POINTER);
 	return bpf_ktime_get_ns() - begin_ns;
 }

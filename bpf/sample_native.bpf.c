@@ -12,14 +12,6 @@ struct block_key {
 /* The blocks that probes have sampled, so that only their frees reach the ring. */
 HASH_MAP(sample_blocks, struct block_key, __u8, MAX_SAMPLED_BLOCKS);
 
-static __always_inline void report(const struct hit *hit, enum ht_native_type type, __u64 address)
-{
-	struct ht_native_event event;
-
-	sample_event_begin(&event, hit, type, address);
-	sample_output(&event, sizeof(event));
-}
-
 SEC("uprobe")
 int sample_otel_alloc(struct pt_regs *ctx)
 {
@@ -47,7 +39,7 @@ int sample_otel_free(struct pt_regs *ctx)
 	struct hit hit;
 
 	if (hit_begin(ctx, &hit) && hit_arg(&hit, (int)HT_ARG_ADDRESS, &address))
-		report(&hit, HT_NATIVE_FREED, address);
+		sample_report(&hit, HT_NATIVE_FREED, address);
 	return 0;
 }
 
@@ -93,7 +85,7 @@ int sample_return(struct pt_regs *ctx)
 	if (bpf_map_update_elem(&sample_blocks, &key, &present, BPF_ANY))
 		sample_count_lost();
 	else
-		report(&hit, HT_NATIVE_RETURNED, key.address);
+		sample_report(&hit, HT_NATIVE_RETURNED, key.address);
 	return 0;
 }
 
@@ -107,6 +99,6 @@ int sample_free(struct pt_regs *ctx)
 		return 0;
 	key.process = hit.process->traced_since_ns + hit.thread->slot;
 	if (!bpf_map_delete_elem(&sample_blocks, &key))
-		report(&hit, HT_NATIVE_FREED, key.address);
+		sample_report(&hit, HT_NATIVE_FREED, key.address);
 	return 0;
 }

@@ -18,10 +18,12 @@ enum ht_native_type {
 	HT_NATIVE_ALLOCATED, /* it is a struct ht_native_sample */
 	HT_NATIVE_RETURNED,  /* the address for the thread's last sample, which had none yet */
 	HT_NATIVE_FREED,
+	HT_NATIVE_LARGE, /* the thread's last sample has gone on to a site of large requests */
 };
 
 enum ht_native_origin {
-	HT_FROM_PROBE, /* at the entry of an allocator's function */
+	HT_FROM_PROBE,	    /* at the entry of an allocator's function */
+	HT_FROM_LARGE_SITE, /* inside the allocator, between windows */
 	HT_FROM_PRELOAD,
 	HT_FROM_PROGRAM, /* its own otel_memory probes */
 };

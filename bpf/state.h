@@ -24,6 +24,7 @@ struct thread {
 	__u8 nested;
 	__u8 left; /* its address space is going away */
 	__u8 young;
+	__u8 call_sampled;
 	__u64 reported_mark;
 	__u64 cpu_origin_ns;
 	__u64 watched_cpu_ns;
@@ -34,6 +35,12 @@ struct thread {
 	__u64 hit_ns; /* in a window */
 	__u32 hit_switches;
 	__u32 window_hits;
+	__u64 entry_bytes; /* of the last call that an entry point has counted */
+	/* The last hit of a site of large requests. */
+	struct large_hit {
+		__u64 time_ns, size, stack_pointer;
+		__u32 site_id;
+	} large;
 	__u64 unpaid_ns;
 	__u64 budget_due_ns;
 	struct counter_state counters[HT_COUNTERS];

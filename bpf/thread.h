@@ -88,8 +88,9 @@ static __always_inline struct thread *thread_current(void)
 	return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
-/* Only the thread itself may call this. */
-static __always_inline void thread_count(struct thread *thread, __u8 heap, __u64 bytes, __u64 calls)
+/* Only the thread itself may call this. Returns the lane, or NULL if none is left. */
+static __always_inline struct ht_count *thread_count(struct thread *thread, __u8 heap, __u64 bytes,
+						     __u64 calls)
 {
 	for (int i = 0; i < HT_LANES; i++) {
 		struct ht_count *lane = &thread->record.lanes[i];
@@ -99,7 +100,7 @@ static __always_inline void thread_count(struct thread *thread, __u8 heap, __u64
 		lane->heap = heap;
 		lane->bytes += bytes;
 		lane->calls += calls;
-		return;
+		return lane;
 	}
 	struct ht_process *process = process_at(thread->slot);
 
@@ -107,6 +108,7 @@ static __always_inline void thread_count(struct thread *thread, __u8 heap, __u64
 		process->lost_threads = 1;
 		count_one(&status.lost_threads);
 	}
+	return NULL;
 }
 
 static __always_inline __u64 since(__u64 now, __u64 then)

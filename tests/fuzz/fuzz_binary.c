@@ -8,13 +8,20 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	g_autoptr(GPtrArray) plans = NULL;
 	g_autoptr(GArray) probes = NULL;
 	struct ht_operand operand;
 	struct binary *binary;
 
 	if (binary_open(fuzz_file(data, size), "input", &binary))
 		return 0;
-	g_ptr_array_unref(fuzz_plans(binary, size % 2));
+	plans = fuzz_plans(binary, size % 2);
+	list_for_each(const struct plan, plan, plans) {
+		g_autoptr(GPtrArray) levels = plan_list_new();
+
+		if (plan->adapter->plan_large)
+			plan->adapter->plan_large(plan, levels);
+	}
 	probes = usdt_find(binary, NULL, NULL);
 	array_for_each(const struct usdt_probe, probe, probes)
 		for (unsigned number = 1; number <= USDT_ARGUMENTS; number++)

@@ -8,6 +8,7 @@ static void plan_free(void *data)
 	struct plan *plan = data;
 
 	g_array_unref(plan->sites);
+	g_array_unref(plan->own_code);
 	g_ptr_array_unref(plan->notes);
 	binary_unref(plan->binary);
 	g_free(plan->facts);
@@ -26,6 +27,7 @@ struct plan *plan_new(const struct adapter *adapter, struct binary *binary, GPtr
 	plan->adapter = adapter;
 	plan->binary = binary_ref(binary);
 	plan->sites = g_array_new(FALSE, FALSE, sizeof(struct plan_site));
+	plan->own_code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	plan->notes = g_ptr_array_new();
 	g_ptr_array_add(plans, plan);
 	return plan;

@@ -44,12 +44,18 @@ struct plan_site {
 	bool emulated;	     /* by the kernel, and so 12 times cheaper; preset from the binary */
 };
 
+struct code_range {
+	uint64_t start, end;
+};
+
 struct plan {
 	const struct adapter *adapter;
 	struct binary *binary;
 	struct heap_plan heap;
 	struct collector_plan collector;
 	GArray *sites;	  /* struct plan_site */
+	GArray *own_code; /* struct code_range: an allocator's functions, down from its entry points
+			   */
 	GPtrArray *notes; /* interned sentences for every process that maps the binary */
 	/* The binary is a library whose calls arrive through symbols that the preload takes over.
 	 */
@@ -100,6 +106,11 @@ struct adapter {
 	const char *name;
 	/* Appends a plan for each thing that it recognises. Runs on every mapped file: be quick. */
 	void (*plan)(struct binary *binary, const struct plan_request *request, GPtrArray *plans);
+	/*
+	 * Asked once a process is over the budget. Appends plans with only sites, inside the
+	 * allocator, which each see large requests: the first the most.
+	 */
+	void (*plan_large)(const struct plan *plan, GPtrArray *levels);
 	/*
 	 * Looks at a live process whose sites are already attached. Returns 0, or -EAGAIN while the
 	 * runtime is starting, to be called again. Any other error makes the heap unknown.

@@ -21,3 +21,16 @@ static inline void allowance_spend(struct allowance *allowance, uint64_t now_ns,
 {
 	allowance->due_ns = MAX(allowance->due_ns, now_ns) + (uint64_t)((double)cost_ns / share);
 }
+
+/* The time from which savings count, if they are capped at `cap_ns` of time. */
+static inline uint64_t allowance_horizon(uint64_t now_ns, uint64_t cap_ns)
+{
+	return now_ns - MIN(now_ns, cap_ns);
+}
+
+/* For how long it has been saving; negative in debt. Spend at the horizon to use savings up. */
+static inline double allowance_saved_ns(const struct allowance *allowance, uint64_t now_ns,
+					uint64_t cap_ns)
+{
+	return (double)now_ns - (double)MAX(allowance->due_ns, allowance_horizon(now_ns, cap_ns));
+}

@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -18,13 +19,15 @@ struct job {
 	GArray *links;
 	GPtrArray *window_sets; /* NULL for a job that only releases */
 	uint64_t window_ns;
+	bool large;
 };
 
 struct arming {
 	struct kernel *kernel;
 	int wake_fd;
 	GMutex lock;
-	GHashTable *held; /* slot -> struct job */
+	GHashTable *held; /* as for arming_release() -> struct job */
+	atomic_uint closing_large;
 	GThreadPool *urgent;
 	GThreadPool *closers;
 	GAsyncQueue *results;
@@ -103,16 +106,24 @@ static void run_job(void *data, void *context)
 
 	if (!process->exited)
 		run_in_real_time();
+	if (job->large) {
+		close_links(arming, job->links, 0);
+		arming->closing_large--;
+		g_free(job);
+		return;
+	}
 	if (job->window_sets)
 		measure_window(arming, job);
 	else if (!process->exited && arming->kernel->status->counting)
 		g_array_unref(switch_watch(arming, &job->scope, false));
+	if (process->over_budget)
+		post(arming,
+		     (struct arming_result){.news = ARMING_OVERRAN, .slot = job->scope.slot});
 	close_links(arming, job->links,
 		    job->window_sets ? job->scope.hot_site_id : process->hottest_site);
 	post(arming, (struct arming_result){
 			     .news = ARMING_CLOSED,
 			     .slot = job->scope.slot,
-			     .over_budget = process->over_budget,
 		     });
 	g_clear_pointer(&job->window_sets, g_ptr_array_unref);
 	g_free(job);
@@ -160,13 +171,14 @@ void arming_window(struct arming *arming, const struct link_scope *scope, GPtrAr
 	g_thread_pool_push(arming->urgent, job, NULL);
 }
 
-void arming_release(struct arming *arming, uint32_t slot)
+void arming_release(struct arming *arming, ht_event what)
 {
-	bool exited = arming->kernel->processes[slot].exited;
+	bool exited = arming->kernel->processes[what & ~HT_LARGE_SITES].exited;
 	void *job = NULL;
 
 	g_mutex_lock(&arming->lock);
-	g_hash_table_steal_extended(arming->held, GUINT_TO_POINTER(slot), NULL, &job);
+	g_hash_table_steal_extended(arming->held, GUINT_TO_POINTER(what), NULL, &job);
+	arming->closing_large += job && what & HT_LARGE_SITES;
 	g_mutex_unlock(&arming->lock);
 	if (job)
 		g_thread_pool_push(exited ? arming->closers : arming->urgent, job, NULL);
@@ -209,9 +221,30 @@ int arming_reanchor(struct arming *arming, const struct link_scope *scope, const
 	return hold_links(arming, scope, sets, true, links_reanchor);
 }
 
-static int on_overrun(void *arming, void *slot, G_GNUC_UNUSED size_t size)
+int arming_hold_large(struct arming *arming, const struct link_scope *scope, const GPtrArray *sets)
 {
-	arming_release(arming, *(ht_event *)slot);
+	struct job *job = new_job(scope, links_new());
+	ht_event key = scope->slot | HT_LARGE_SITES;
+	int error = open_sets(sets, scope, job->links, links_open);
+
+	job->large = true;
+	g_mutex_lock(&arming->lock);
+	g_hash_table_insert(arming->held, GUINT_TO_POINTER(key), job);
+	g_mutex_unlock(&arming->lock);
+	/* As in hold_links(), the guard may have come too early. */
+	if (!arming->kernel->processes[scope->slot].counts_large)
+		arming_release(arming, key);
+	return error;
+}
+
+bool arming_is_closing_large(struct arming *arming)
+{
+	return arming->closing_large;
+}
+
+static int on_overrun(void *arming, void *what, G_GNUC_UNUSED size_t size)
+{
+	arming_release(arming, *(ht_event *)what);
 	return 0;
 }
 

@@ -12,6 +12,7 @@ struct arming;
 
 enum arming_news {
 	ARMING_MEASURED, /* a window has ended; ARMING_CLOSED follows */
+	ARMING_OVERRAN,	 /* a process that was held has gone over the budget; likewise */
 	ARMING_CLOSED,	 /* the process's budgeted links are gone */
 };
 
@@ -19,7 +20,6 @@ struct arming_result {
 	enum arming_news news;
 	uint32_t slot;
 	int error;
-	bool over_budget;
 	uint64_t work_ns; /* heaptop's CPU time for a window */
 	GArray *before;	  /* struct ht_thread_record, at both ends of a window */
 	GArray *after;
@@ -38,7 +38,12 @@ int arming_hold(struct arming *arming, const struct link_scope *scope, const GPt
 		bool adding);
 /* Does links_reanchor() for sets that are held. */
 int arming_reanchor(struct arming *arming, const struct link_scope *scope, const GPtrArray *sets);
-void arming_release(struct arming *arming, uint32_t slot);
+/* Arms the sites of large requests, beside any window. No result tells of their end. */
+int arming_hold_large(struct arming *arming, const struct link_scope *scope, const GPtrArray *sets);
+/* Whether some of those are still being disarmed. */
+bool arming_is_closing_large(struct arming *arming);
+/* `what` is a slot, with HT_LARGE_SITES for those. */
+void arming_release(struct arming *arming, ht_event what);
 
 /* Takes over the array; the sets in it must live until ARMING_CLOSED. */
 void arming_window(struct arming *arming, const struct link_scope *scope, GPtrArray *sets,

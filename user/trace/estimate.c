@@ -104,14 +104,14 @@ bool evidence_rate(const struct evidence *evidence, struct rate *rate)
 		return false;
 	mean = evidence->y / evidence->x;
 	residuals = fmax(evidence->yy - 2 * mean * evidence->xy + mean * mean * evidence->xx, 0);
-	rate->bytes = mean;
+	rate->bytes = fmax(mean, 0);
 	rate->calls = evidence->calls / evidence->x;
 	rate->random_margin =
 		t_quantile(windows - 1) * sqrt(residuals * windows / (windows - 1)) / evidence->x;
 	/* Sizes have a long tail, which few windows underrate: allow for two more like the largest.
 	 */
 	rate->random_margin += 2 * fmax(evidence->largest_y - mean, 0) / evidence->x;
-	rate->systematic_margin =
-		(evidence->y_if_traps_cost_more - evidence->y) / evidence->x + mean * SPEED_DOUBT;
+	rate->systematic_margin = fabs(evidence->y_if_traps_cost_more - evidence->y) / evidence->x +
+				  (mean < 0 ? -mean : mean * SPEED_DOUBT);
 	return true;
 }

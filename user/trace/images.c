@@ -10,6 +10,7 @@
 
 #define KEEP_UNUSED_NS (30 * NS_PER_SEC)
 #define MAX_SITES_PER_PLAN 1024
+#define MAX_SITES_PER_LEVEL 64
 
 /* A path says nothing about identity, and an inode can be reused or written to. */
 struct file_id {
@@ -66,8 +67,8 @@ static uint32_t take_site_id(struct images *images)
 	return GPOINTER_TO_UINT(g_queue_pop_head(&images->free_site_ids));
 }
 
-static int load_site(struct images *images, struct loaded_plan *loaded,
-		     const struct plan_site *site)
+static int load_site(struct images *images, const struct loaded_plan *loaded,
+		     const struct plan_site *site, GPtrArray *sets)
 {
 	const struct binary *binary = loaded->plan->binary;
 	int program = programs_get(program_for(site));
@@ -93,9 +94,7 @@ static int load_site(struct images *images, struct loaded_plan *loaded,
 	value.scope = loaded->plan->collector.scope;
 	error = bpf_map_update_elem(images->kernel->sites, &id, &value, BPF_ANY);
 	if (!error)
-		probe_set_add(set_for(site->budgeted ? loaded->budgeted : loaded->steady,
-				      binary_fd(binary), program),
-			      offset, semaphore, id);
+		probe_set_add(set_for(sets, binary_fd(binary), program), offset, semaphore, id);
 	return error;
 }
 
@@ -113,9 +112,33 @@ static void load_plan(struct images *images, struct image *image, struct plan *p
 
 	array_for_each(struct plan_site, site, plan->sites) {
 		if (!loaded.error)
-			loaded.error = load_site(images, &loaded, site);
+			loaded.error = load_site(images, &loaded, site,
+						 site->budgeted ? loaded.budgeted : loaded.steady);
 	}
 	g_array_append_val(image->plans, loaded);
+}
+
+const GPtrArray *images_large_sets(struct images *images, struct loaded_plan *loaded)
+{
+	g_autoptr(GPtrArray) levels = NULL;
+
+	if (loaded->large)
+		return loaded->large;
+	loaded->large = g_ptr_array_new_with_free_func((GDestroyNotify)probe_set_free);
+	levels = plan_list_new();
+	if (loaded->plan->adapter->plan_large)
+		loaded->plan->adapter->plan_large(loaded->plan, levels);
+	binary_trim(loaded->plan->binary);
+	/* A site that cannot be had only leaves more to the windows. */
+	list_for_each(const struct plan, level, levels) {
+		GPtrArray *set = g_ptr_array_new();
+
+		for (unsigned i = 0; i < MIN(level->sites->len, MAX_SITES_PER_LEVEL); i++)
+			load_site(images, loaded, &g_array_index(level->sites, struct plan_site, i),
+				  set);
+		g_ptr_array_extend_and_steal(loaded->large, set);
+	}
+	return loaded->large;
 }
 
 static void unload_sets(struct images *images, GPtrArray *sets)
@@ -134,6 +157,8 @@ static void free_image(void *data)
 	array_for_each(struct loaded_plan, loaded, cached->image.plans) {
 		unload_sets(cached->images, loaded->steady);
 		unload_sets(cached->images, loaded->budgeted);
+		if (loaded->large)
+			unload_sets(cached->images, loaded->large);
 	}
 	g_array_unref(cached->image.plans);
 	g_clear_pointer(&cached->plans, g_ptr_array_unref);

@@ -18,9 +18,11 @@ struct loaded_plan {
 	int error;	     /* why its sites cannot be attached, or 0 */
 	GPtrArray *steady;   /* struct probe_set: attached for as long as the process is traced */
 	GPtrArray *budgeted; /* struct probe_set: armed within the budget */
+	GPtrArray *large;    /* see images_large_sets() */
 	bool ever_attached;
 	/* Every link on an instruction slows each hit on it, in all processes. */
 	unsigned armed;
+	unsigned armed_large;
 	struct allowance rounds;
 };
 
@@ -39,6 +41,10 @@ void images_free(struct images *images);
 struct image *images_get(struct images *images, pid_t thread, const struct mapping *mapping);
 struct image *image_use(struct image *image);
 void image_release(struct image *image);
+
+/* struct probe_set: the sites of large requests, a set for each level. Found when first asked for.
+ */
+const GPtrArray *images_large_sets(struct images *images, struct loaded_plan *loaded);
 
 /* Forgets files that no process has mapped for a while. */
 void images_prune(struct images *images);

@@ -269,7 +269,8 @@ void ledger_add_window(struct ledger *ledger, const struct ht_thread_record *bef
 
 		if (heap->plan->source != SOURCE_PROBE)
 			continue;
-		timing.bytes = (double)(to->bytes - from->bytes);
+		timing.bytes = (double)(to->bytes - from->bytes) -
+			       (double)(to->large_bytes - from->large_bytes);
 		timing.calls = (double)(to->calls - from->calls);
 		evidence_add(&ledger_tally(heap, thread_for(ledger, after))->fresh, &timing);
 	}

@@ -62,7 +62,7 @@ void schedule_set_back(struct tracer *tracer, struct target *target)
 		watch->setbacks = 0;
 	watch->setbacks = MIN(watch->setbacks + 1, MAX_SETBACKS);
 	watch->last_ran_ns = now_ns;
-	watch->paid_ns = now_ns;
+	watch->windows.due_ns = now_ns;
 	forget_calm(watch);
 	if (!tracer->kernel.has_multi_links)
 		watch->next_window_ns = now_ns + (PERF_LINK_REST_NS << (watch->setbacks - 1));
@@ -109,10 +109,10 @@ static uint64_t plan_window(const struct tracer *tracer, struct watch *watch, ui
 	double saved_ns;
 
 	/* A process that may not live long has saved nothing. */
-	watch->paid_ns =
-		watch->paid_ns ? MAX(watch->paid_ns + SAVING_HORIZON_NS, now_ns) - SAVING_HORIZON_NS
-			       : now_ns;
-	saved_ns = ((double)now_ns - (double)watch->paid_ns) * budget_share(tracer) * WINDOW_PART;
+	if (!watch->windows.due_ns)
+		watch->windows.due_ns = now_ns;
+	saved_ns = allowance_saved_ns(&watch->windows, now_ns, SAVING_HORIZON_NS) *
+		   budget_share(tracer) * WINDOW_PART;
 	return (uint64_t)CLAMP(saved_ns - (double)watch->window_work_ns, MIN_WINDOW_NS,
 			       MAX_WINDOW_NS);
 }
@@ -142,6 +142,23 @@ static double window_cost_ns(const struct tracer *tracer, const struct target *t
 	       fmin(window->probe_share, 1) * window->wall_ns + overstay_ns(tracer, target);
 }
 
+static bool can_have_windows(const struct tracer *tracer, const struct target *target)
+{
+	return tracer->kernel.has_multi_links && target->anchor == target->pid;
+}
+
+void schedule_review_large(struct tracer *tracer, struct target *target)
+{
+	const struct watch *watch = &target->watch;
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	bool was_busy = !watch->calm_windows && (watch->setbacks || watch->window.hits > 0);
+
+	large_review(tracer, target,
+		     watch->wanted && watch_may_arm(tracer) && can_have_windows(tracer, target) &&
+			     (was_busy || (watch->large.armed->len && !is_calm(watch))));
+	spend_work(tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+}
+
 /*
  * The gap pays for the shortest window, whatever this one saw: otherwise calm phases would get more
  * than their share of windows. Only traps that outlasted the plan put the next one off.
@@ -154,9 +171,13 @@ void schedule_end_window(struct tracer *tracer, struct target *target)
 	uint64_t next_ns =
 		watch->window_opened_ns + (uint64_t)(gap_ns * g_random_double_range(0.7, 1.5));
 
-	watch->paid_ns += (uint64_t)(window_cost_ns(tracer, target) / share);
-	watch->next_window_ns = MAX(next_ns + (uint64_t)gap_ns, watch->paid_ns) - (uint64_t)gap_ns;
+	allowance_spend(&watch->windows,
+			allowance_horizon(watch->window_opened_ns, SAVING_HORIZON_NS),
+			(uint64_t)window_cost_ns(tracer, target), share);
+	watch->next_window_ns =
+		MAX(next_ns + (uint64_t)gap_ns, watch->windows.due_ns) - (uint64_t)gap_ns;
 	tracer->open_windows--;
+	schedule_review_large(tracer, target);
 }
 
 static bool is_active(const struct target *target, uint64_t now_ns)
@@ -210,7 +231,7 @@ static void evict_idle(struct tracer *tracer, const struct target *waiting, uint
 /* Returns whether it armed anything. */
 static bool serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 {
-	bool has_windows = tracer->kernel.has_multi_links && target->anchor == target->pid;
+	bool has_windows = can_have_windows(tracer, target);
 	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	if (is_calm(&target->watch) || !has_windows) {
@@ -236,7 +257,7 @@ static bool serve(struct tracer *tracer, struct target *target, uint64_t now_ns)
 }
 
 /* Returns the earliest time at which one of the others will be due, or UINT64_MAX. */
-static uint64_t list_due(const struct tracer *tracer, uint64_t now_ns, GPtrArray *due)
+static uint64_t list_due(struct tracer *tracer, uint64_t now_ns, GPtrArray *due)
 {
 	bool serves_slight = allowance_open(&tracer->slight_work, now_ns, SLIGHT_SAVINGS_NS);
 	uint64_t next_ns = UINT64_MAX;
@@ -244,6 +265,8 @@ static uint64_t list_due(const struct tracer *tracer, uint64_t now_ns, GPtrArray
 	list_for_each(struct target, target, tracer->targets) {
 		if (!target->watch.wanted || target->watch.state != WATCH_OFF)
 			continue;
+		if (!is_active(target, now_ns))
+			large_release(tracer, target);
 		if (now_ns < target->watch.next_window_ns)
 			next_ns = MIN(next_ns, target->watch.next_window_ns);
 		else if ((is_active(target, now_ns) || has_place(target, now_ns)) &&

@@ -47,13 +47,22 @@ struct window_summary {
 	double probe_share; /* of the thread with the most */
 };
 
+struct large_watch {
+	GPtrArray *armed; /* struct loaded_plan */
+	unsigned level;
+	uint64_t armed_ns;
+	uint64_t step_down_ns;
+	uint64_t wait_ns;
+	uint64_t rest_until_ns;
+};
+
 struct watch {
 	enum watch_state state;
 	bool wanted;	    /* the process has sites to arm */
 	bool exact_at_once; /* it is named, or inherited breakpoints: do not start with windows */
 	GPtrArray *armed;   /* struct loaded_plan */
 	uint64_t next_window_ns;
-	uint64_t paid_ns; /* when the budget has made up for all windows so far */
+	struct allowance windows;
 	uint64_t witness; /* as in struct ht_process */
 	uint64_t held_since_ns;
 	uint64_t window_opened_ns;
@@ -66,6 +75,7 @@ struct watch {
 	unsigned setbacks;
 	unsigned calm_windows; /* in a row */
 	struct window_summary calm;
+	struct large_watch large;
 };
 
 struct target {
@@ -214,6 +224,11 @@ void watch_release(struct tracer *tracer, struct target *target);
 void watch_abandon_child(struct tracer *tracer, struct target *child);
 void watch_reanchor(struct tracer *tracer, struct target *target);
 void watch_take_results(struct tracer *tracer);
+
+/* large.c: the sites of large requests, which stay armed between windows */
+void large_release(struct tracer *tracer, struct target *target);
+/* Between two windows: arms or disarms them, at the level that the process can afford. */
+void large_review(struct tracer *tracer, struct target *target, bool wanted);
 
 /* schedule.c */
 /* Returns when it wants to be called again. */

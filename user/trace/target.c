@@ -61,6 +61,7 @@ static struct target *target_new(struct tracer *tracer, uint32_t slot, const str
 	target->notes = g_ptr_array_new();
 	target->collectors = pause_ledger_new();
 	target->watch.armed = g_ptr_array_new();
+	target->watch.large.armed = g_ptr_array_new();
 	target->watch.exact_at_once = parent && parent->watch.state == WATCH_HELD;
 	target->parent_id = parent ? parent->id : 0;
 	if (target->process->parent_slot == tracer->own_slot)
@@ -84,6 +85,7 @@ void target_free(void *data)
 	g_ptr_array_unref(target->notes);
 	g_ptr_array_unref(target->collectors);
 	g_ptr_array_unref(target->watch.armed);
+	g_ptr_array_unref(target->watch.large.armed);
 	ledger_clear(&target->ledger);
 	g_free(target->cgroup);
 	g_free(target);
@@ -124,6 +126,7 @@ static void handle_exec(struct tracer *tracer, struct target *target)
 	target->exec_count = target->process->exec_count;
 	target->judged = false;
 	target->process->costly = false;
+	large_release(tracer, target);
 	target->held = target->ptraced;
 	excuse_held_time(target);
 	scan_forget(tracer, target);

@@ -223,7 +223,7 @@ static bool has_budgeted_links(const struct tracer *tracer)
 		if (target->watch.state != WATCH_OFF && !target->exited)
 			return true;
 	}
-	return false;
+	return arming_is_closing_large(tracer->arming);
 }
 
 void tracer_suspend(struct tracer *tracer)

@@ -24,6 +24,8 @@ void watch_configure(struct tracer *tracer)
 {
 	tracer->kernel.status->budget_ppm =
 		MAX((uint64_t)(budget_share(tracer) * HELD_PART * 1e6), 1);
+	tracer->kernel.status->large_ppm =
+		MAX((uint64_t)(budget_share(tracer) * LARGE_PART * 1e6), 1);
 	tracer->kernel.status->budget_horizon_ns = SAVING_HORIZON_NS;
 }
 
@@ -125,6 +127,7 @@ static void hold(struct tracer *tracer, struct target *target)
 	}
 	if (!sets->len)
 		return;
+	large_release(tracer, target);
 	if (!adding)
 		prepare_hold(tracer, target, now_ns);
 	if (!is_exact(tracer))
@@ -142,6 +145,7 @@ static void hold(struct tracer *tracer, struct target *target)
 
 void watch_release(struct tracer *tracer, struct target *target)
 {
+	large_release(tracer, target);
 	if (target->watch.state != WATCH_HELD)
 		return;
 	target->watch.state = WATCH_BUSY;
@@ -232,6 +236,7 @@ void watch_reanchor(struct tracer *tracer, struct target *target)
 	g_autoptr(GPtrArray) sets = g_ptr_array_new();
 	int error;
 
+	large_release(tracer, target);
 	if (target->watch.state != WATCH_HELD)
 		return;
 	list_for_each(struct loaded_plan, loaded, target->watch.armed) {
@@ -281,8 +286,11 @@ void watch_take_results(struct tracer *tracer)
 			schedule_take_window(tracer, target, result);
 			continue;
 		}
-		if (result->over_budget)
+		if (result->news == ARMING_OVERRAN) {
 			schedule_set_back(tracer, target);
+			schedule_review_large(tracer, target);
+			continue;
+		}
 		if (target->process->in_window)
 			schedule_end_window(tracer, target);
 		target->process->in_window = false;

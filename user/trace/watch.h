@@ -7,6 +7,7 @@
 /* Parts of the budget. The rest is for cold caches, which make a trap dearer than as calibrated. */
 #define HELD_PART 0.75
 #define WINDOW_PART 0.65
+#define LARGE_PART 0.12 /* beside the windows */
 /* For how long a thread can save up its budget. */
 #define SAVING_HORIZON_NS (700 * NS_PER_MS)
 
@@ -34,6 +35,7 @@ void schedule_set_back(struct tracer *tracer, struct target *target);
 void schedule_take_window(struct tracer *tracer, struct target *target,
 			  const struct arming_result *result);
 void schedule_end_window(struct tracer *tracer, struct target *target);
+void schedule_review_large(struct tracer *tracer, struct target *target);
 
 struct window_summary window_absorb(struct tracer *tracer, struct target *target,
 				    const struct arming_result *result);

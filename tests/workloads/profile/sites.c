@@ -81,6 +81,18 @@ static void paced(long rounds)
 	}
 }
 
+/* As many bytes again, all at once, in a thousandth of the time. */
+static void bursts(long rounds)
+{
+	const long steps = 3000;
+
+	for (long i = 0; i < rounds * RATIO; i++) {
+		small_site(1);
+		work(steps);
+	}
+	large_site(rounds);
+}
+
 /* Every call is large with the same small chance, but in the end they come out even. */
 static void shuffled(long rounds)
 {
@@ -200,6 +212,7 @@ static const struct job {
 	{"rust", newer_rust},
 	{"odd", odd_name},
 	{"paced", paced},
+	{"bursts", bursts},
 	{"leak", leak},
 };
 

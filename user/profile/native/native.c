@@ -157,6 +157,20 @@ void native_window(struct native *native, uint64_t process_id, const struct wind
 		profile_add_window(native->sampling->profile, process_id, bytes);
 }
 
+/* Between windows, the sites of large requests take samples of their own. */
+static void forget_last_sample(struct native *native, uint64_t process_id, pid_t tid)
+{
+	for (GList *at = native->recent.tail; at; at = at->prev) {
+		struct timed_sample *taken = at->data;
+
+		if (taken->sample.process_id == process_id && taken->sample.tid == tid) {
+			g_queue_delete_link(&native->recent, at);
+			g_free(taken);
+			return;
+		}
+	}
+}
+
 static bool is_managed(const struct ht_native_sample *record)
 {
 	const struct heap_plan *heap = record->heap ? heap_by_id(record->heap) : NULL;
@@ -171,7 +185,7 @@ void native_decode(struct native *native, const struct sampled_process *process,
 	struct block block = {event->address, event->exec_count, {.process_id = process->id}};
 	struct block call = {record->tid, event->exec_count, {.process_id = process->id}};
 	const struct block *pending;
-	bool by_probe;
+	enum ht_native_origin origin;
 
 	switch (event->type) {
 	case HT_NATIVE_ALLOCATED:
@@ -180,15 +194,20 @@ void native_decode(struct native *native, const struct sampled_process *process,
 			break;
 		block.sample = call.sample = make_sample(process, (const void *)record, size);
 		profile_add(native->sampling->profile, &block.sample, 1);
-		by_probe = ((const struct ht_native_sample *)event)->origin == HT_FROM_PROBE;
-		if (by_probe)
+		origin = ((const struct ht_native_sample *)event)->origin;
+		if (origin == HT_FROM_LARGE_SITE)
+			break;
+		if (origin == HT_FROM_PROBE)
 			keep_recent(native, &(struct timed_sample){record->time_ns, block.sample});
-		if (native->sampling->live && by_probe)
+		if (native->sampling->live && origin == HT_FROM_PROBE)
 			native->unfollowed += !remember(native->calls, &call);
 		else if (native->sampling->live && block.address)
 			remember(native->blocks, &block);
 		else
 			native->unfollowed += native->sampling->live;
+		break;
+	case HT_NATIVE_LARGE:
+		forget_last_sample(native, process->id, (pid_t)record->tid);
 		break;
 	case HT_NATIVE_RETURNED:
 		pending = g_hash_table_lookup(native->calls, &call);

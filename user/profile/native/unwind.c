@@ -71,6 +71,24 @@ static struct cfi_rules rules_for(const struct location *location, bool at_entry
 	return at_entry ? cfi_rules_at_entry() : frame_pointer_rules();
 }
 
+static bool is_in_allocator(struct module *module, uint64_t address)
+{
+	GPtrArray *plans = g_datalist_get_data(&module->cached, "allocators");
+
+	if (!plans) {
+		plans = plans_for_binary(module->binary, &(struct plan_request){.exact = true});
+		g_datalist_set_data_full(&module->cached, "allocators", plans,
+					 (GDestroyNotify)g_ptr_array_unref);
+	}
+	list_for_each(const struct plan, plan, plans) {
+		array_for_each(const struct code_range, function, plan->own_code) {
+			if (address >= function->start && address < function->end)
+				return true;
+		}
+	}
+	return false;
+}
+
 const struct stack *unwind(struct profile *profile, struct space *space,
 			   const struct ht_native_sample *sample, size_t stack_bytes)
 {
@@ -79,6 +97,7 @@ const struct stack *unwind(struct profile *profile, struct space *space,
 	const struct frame *frames[MAX_DEPTH];
 	uint64_t address = sample->instruction;
 	bool whole = false, interrupted = false, doubtful = false;
+	struct module *allocator = NULL;
 	unsigned depth = 0;
 
 	memcpy(cursor.values, sample->registers, sizeof(sample->registers));
@@ -92,8 +111,13 @@ const struct stack *unwind(struct profile *profile, struct space *space,
 		/* An address in no file is generated code, unless a guess has led to it. */
 		if (!location && (doubtful || !steps))
 			break;
+		if (!steps && sample->origin == HT_FROM_LARGE_SITE)
+			allocator = module;
+		else if (allocator &&
+			 (module != allocator || !is_in_allocator(module, elf_address)))
+			allocator = NULL;
 		/* The allocator's frames are left out, also between two calls of the library. */
-		if (location && module->is_preload && !interrupted)
+		if (allocator || (location && module->is_preload && !interrupted))
 			depth = 0;
 		else if (location && !at_entry)
 			frames[depth++] = &location->frame;

@@ -240,5 +240,6 @@ static int native_bind(struct instance *instance)
 const struct adapter native_adapter = {
 	.name = "native",
 	.plan = native_plan,
+	.plan_large = large_plan_levels,
 	.bind = native_bind,
 };

@@ -17,5 +17,9 @@ bool jemalloc_find_counter(struct binary *binary, uint64_t malloc_entry,
 /*
  * Marks every branch by which one of `entries`, a set of addresses, reaches another. `own_names` is
  * a NULL-terminated list of what the names of the allocator's other functions contain.
+ * Fills in the plan's `own_code` on the way.
  */
 void nesting_add_sites(struct plan *plan, GHashTable *entries, const char *const *own_names);
+
+/* The adapter's plan_large(). */
+void large_plan_levels(const struct plan *plan, GPtrArray *found);

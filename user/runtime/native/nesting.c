@@ -23,6 +23,7 @@ struct search {
 	struct plan *plan;
 	GHashTable *entries;
 	GHashTable *foreign; /* functions that others can call, and that are not the allocator's */
+	GHashTable *functions; /* the starts of those in the plan's own_code */
 	GQueue pending; /* struct visit; tail calls at the front, so that each is seen at its least
 			   depth */
 	struct visit current;
@@ -96,6 +97,8 @@ static enum code_step visit_instruction(void *context, const struct instruction 
 	if ((fell_here && instruction->address == start) ||
 	    ++search->instructions > MAX_INSTRUCTIONS)
 		return CODE_STOP;
+	if (g_hash_table_add(search->functions, GSIZE_TO_POINTER(start)))
+		g_array_append_vals(search->plan->own_code, &(struct code_range){start, end}, 1);
 	if (!instruction->decoded.meta.branch_type ||
 	    (!call && instruction->target > start && instruction->target < end))
 		return CODE_FOLLOW;
@@ -111,7 +114,9 @@ void nesting_add_sites(struct plan *plan, GHashTable *entries, const char *const
 {
 	g_autoptr(GHashTable) foreign = list_foreign(plan->binary, own_names);
 	g_autoptr(GHashTable) queued = g_hash_table_new(NULL, NULL);
-	struct search search = {.plan = plan, .entries = entries, .foreign = foreign};
+	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+	struct search search = {
+		.plan = plan, .entries = entries, .foreign = foreign, .functions = functions};
 	GHashTableIter at;
 	void *entry;
 
