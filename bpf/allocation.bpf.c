@@ -147,7 +147,8 @@ int large_allocation(struct pt_regs *ctx)
 	__u64 size = 0;
 	bool counted;
 
-	if (!hit_begin(ctx, &hit) || !hit.process->counts_large)
+	/* The link of another level may be slow to close. */
+	if (!hit_begin(ctx, &hit) || hit.site->large_level != hit.process->large_level)
 		return 0;
 	budget_charge_large(hit.process, hit.thread->slot,
 			    status.trap_ns[hit.site->trap % HT_TRAPS]);

@@ -9,8 +9,6 @@
 
 /* Reading the clock for every hit would add a twentieth to its cost. */
 #define BUDGET_BATCH_NS 20000
-/* Large requests come in bursts, and have only a small share to save from. */
-#define LARGE_HORIZON_NS 2000000000
 
 static __always_inline void budget_charge(struct thread *thread, struct ht_process *process,
 					  __u32 site_id, __u64 cost_ns)
@@ -49,7 +47,7 @@ static __always_inline bool budget_disarm_large(struct ht_process *process, __u3
 
 	if (bpf_ringbuf_output(&overruns, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
 		return false;
-	process->counts_large = false;
+	process->large_level = 0;
 	return true;
 }
 
@@ -60,7 +58,7 @@ static __always_inline void budget_charge_large(struct ht_process *process, __u3
 	__u64 *due = &process->large_due_ns;
 
 	*due = (*due > now ? *due : now) + cost_ns * 1000000 / status.large_ppm;
-	if (*due <= now + LARGE_HORIZON_NS)
+	if (*due <= now + status.large_horizon_ns)
 		return;
 	process->large_overrun = true;
 	budget_disarm_large(process, slot);

@@ -116,6 +116,7 @@ struct ht_site {
 	__u8 heap;
 	__u8 collector;
 	__u8 scope;
+	__u8 large_level;
 	struct ht_operand args[HT_ARGS];
 };
 
@@ -222,8 +223,8 @@ struct ht_process {
 	__u8 over_budget; /* and one did not */
 	__u8 costly;	  /* the sites of a plan that yields have overspent: see plan.h */
 	__u8 in_window;
-	__u8 counts_large;  /* the sites of large requests are armed */
-	__u8 large_overrun; /* and were hit too often */
+	__u8 large_level;   /* of the sites of large requests that are armed, from 1 */
+	__u8 large_overrun; /* they were hit too often */
 	__u8 head_start;
 	__u8 has_preload;
 	__u8 has_counters;
@@ -376,8 +377,9 @@ struct ht_status {
 	__u64 last_records;
 	__u64 trap_ns[HT_TRAPS];
 	__u64 budget_ppm;	 /* of wall time */
-	__u64 large_ppm;	 /* for the sites of large requests */
 	__u64 budget_horizon_ns; /* for how long a thread can save it up */
+	__u64 large_ppm;	 /* the same two for the sites of large requests */
+	__u64 large_horizon_ns;
 	/* Closing a link takes inherited breakpoints out of processes that have no link yet. */
 	__u32 unarmings;
 	__u32 unarmings_done;

@@ -115,7 +115,7 @@ static __always_inline void spare_child(struct task_struct *parent, struct task_
 {
 	struct ht_process *process = process_at(parent_slot);
 
-	if (process && process->counts_large && child->mm != parent->mm)
+	if (process && process->large_level && child->mm != parent->mm)
 		budget_disarm_large(process, parent_slot);
 }
 

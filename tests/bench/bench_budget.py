@@ -154,6 +154,7 @@ def real_programs():
             create table t as with recursive n(i) as (select 1 union all select i + 1 from n
             where i < 2500000) select i, printf('%x-%d', i * 2654435761 % 1000003, i) as s from n;
             create index by_s on t(s); update t set s = upper(s) || 'x' where i % 2;"""],
+        "jq": [e2e.tool("jq"), "-n", "[range(900000) | {a: ., b: tostring}] | sort_by(.b) | empty"],
         "Python": ["/usr/bin/python3", "-c", """
 import json, re
 rows = [{"id": i, "text": "word " * (i % 300)} for i in range(3000)]

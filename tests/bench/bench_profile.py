@@ -100,7 +100,8 @@ def equal_sites():
     measure("the same in windows", "%", {
         "interleaved": lambda: share("interleaved 800", 10, False),
         "phases of equal time": lambda: share("paced 100", 10, False),
-        "the large blocks in bursts": lambda: share("phased 800", 10, False)}, rounds=3)
+        "the large blocks in bursts": lambda: share("bursts 20", 10, False),
+        "the same in a tight loop": lambda: share("phased 800", 10, False)}, rounds=3)
 
 
 run(compile_cxx, malloc_loop, equal_sites)

@@ -20,15 +20,19 @@ def mapped_code(pid):
             yield start, original, memory.read(len(original))
 
 
+def breakpoint_addresses(pid):
+    """Where the process's code has a trap that the files it maps have not."""
+    return {start + match.start() for start, original, now in mapped_code(pid) if now != original
+            for match in re.finditer(b"\xcc", now) if original[match.start()] != 0xcc}
+
+
 def breakpoints(pid):
-    """How many bytes of the process's code differ from the files that it maps."""
-    return sum(now.count(0xcc) - original.count(0xcc) for _, original, now in mapped_code(pid))
+    return len(breakpoint_addresses(pid))
 
 
 def disarming_waiter(pid):
     """Returns a function that spins until the present breakpoints are gone."""
-    addresses = [start + match.start() for start, original, now in mapped_code(pid)
-                 for match in re.finditer(b"\xcc", now) if original[match.start()] != 0xcc]
+    addresses = breakpoint_addresses(pid)
     assert addresses
 
     def wait():

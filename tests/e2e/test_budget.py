@@ -12,7 +12,7 @@ import pytest
 
 from harness import HEAPTOP, Heaptop, Process, Stat, tool, wait_until
 from native import Native, command, counts
-from probes import breakpoints
+from probes import breakpoint_addresses, breakpoints
 
 # 1,000 calls take about a millisecond of traps, a tenth of what a thread can save up.
 FEW = {"entry": "mixed", "count": 1000, "min": 1, "max": 3000}
@@ -89,9 +89,10 @@ def test_hot_process_is_disarmed_and_a_calm_one_is_exact_again():
     target = Native.launch()
     tid = target.thread()
     top = start_top("-p", target.pid)
-    assert breakpoints(target.pid) > 0
+    entry_points = breakpoint_addresses(target.pid)
+    assert entry_points
     target.start(tid, entry="malloc", ms=10**6, min=64, max=64)
-    wait_until(lambda: breakpoints(target.pid) == 0, "the probes to go")
+    wait_until(lambda: not entry_points & breakpoint_addresses(target.pid), "the probes to go")
     top.report_when(lambda report: report.heap(target.pid, "glibc")["accuracy"] == "estimated")
     target.stop(tid)
 
@@ -103,6 +104,7 @@ def test_hot_process_is_disarmed_and_a_calm_one_is_exact_again():
         return thread and thread["accuracy"] == "exact" and counts(thread) == counts(tally)
 
     wait_until(counted_exactly, "exact counts")
+    wait_until(lambda: breakpoint_addresses(target.pid) == entry_points, "no other probes")
     assert top.next_report().heap(target.pid, "glibc")["accuracy"] != "exact"
 
 

@@ -66,6 +66,13 @@ def test_equal_sites_in_windows():
     assert 0 < profile.bytes < 2 * requested
 
 
+def test_large_blocks_in_bursts_that_no_window_meets():
+    profile, _ = in_windows("bursts 10", "--budget", "5", "-d", "3")
+
+    assert small_share(profile) == pytest.approx(0.5, abs=0.04)
+    assert profile.within("large_site").largest().functions[:2] == ["churn", "large_site"]
+
+
 def test_few_windows_state_their_error():
     """Each window lies in one phase, which is the worst case."""
     profile, _ = in_windows("paced 20", "-d", "3")

@@ -76,20 +76,20 @@ static int either(int a, int b)
 	return a == SMALL ? b : b == SMALL || a == b ? a : UNKNOWN;
 }
 
-static bool multiplies_factors(const struct facts *facts, const struct instruction *instruction)
+/* One is enough: the other may have been copied before the start. */
+static bool multiplies_factor(const struct facts *facts, const struct instruction *instruction)
 {
-	unsigned factors = 0;
-
 	if (instruction->decoded.mnemonic != ZYDIS_MNEMONIC_MUL &&
 	    instruction->decoded.mnemonic != ZYDIS_MNEMONIC_IMUL)
 		return false;
 	for (unsigned i = 0; i < instruction->decoded.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &instruction->operands[i];
 
-		factors += operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ &&
-			   held_in(facts, register_of(operand)) == FACTOR;
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ &&
+		    held_in(facts, register_of(operand)) == FACTOR)
+			return true;
 	}
-	return factors == 2;
+	return false;
 }
 
 /* What the instruction leaves in its first operand. */
@@ -142,7 +142,7 @@ static uint32_t bound_of(const struct facts *facts, const struct instruction *in
 static struct facts after(const struct facts *before, const struct instruction *instruction)
 {
 	const ZydisAccessedFlags *flags = instruction->decoded.cpu_flags;
-	bool has_product = multiplies_factors(before, instruction);
+	bool has_product = multiplies_factor(before, instruction);
 	struct facts facts = *before;
 
 	for (unsigned i = 0; i < instruction->decoded.operand_count; i++) {

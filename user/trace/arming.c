@@ -107,6 +107,9 @@ static void run_job(void *data, void *context)
 	if (!process->exited)
 		run_in_real_time();
 	if (job->large) {
+		if (process->large_overrun)
+			post(arming, (struct arming_result){.news = ARMING_LARGE_OVERRAN,
+							    .slot = job->scope.slot});
 		close_links(arming, job->links, 0);
 		arming->closing_large--;
 		g_free(job);
@@ -232,7 +235,7 @@ int arming_hold_large(struct arming *arming, const struct link_scope *scope, con
 	g_hash_table_insert(arming->held, GUINT_TO_POINTER(key), job);
 	g_mutex_unlock(&arming->lock);
 	/* As in hold_links(), the guard may have come too early. */
-	if (!arming->kernel->processes[scope->slot].counts_large)
+	if (!arming->kernel->processes[scope->slot].large_level)
 		arming_release(arming, key);
 	return error;
 }

@@ -11,9 +11,10 @@
 struct arming;
 
 enum arming_news {
-	ARMING_MEASURED, /* a window has ended; ARMING_CLOSED follows */
-	ARMING_OVERRAN,	 /* a process that was held has gone over the budget; likewise */
-	ARMING_CLOSED,	 /* the process's budgeted links are gone */
+	ARMING_MEASURED,      /* a window has ended; ARMING_CLOSED follows */
+	ARMING_OVERRAN,	      /* a process that was held has gone over the budget; likewise */
+	ARMING_CLOSED,	      /* the process's budgeted links are gone */
+	ARMING_LARGE_OVERRAN, /* by itself, and its slot may have been given up since */
 };
 
 struct arming_result {
@@ -38,7 +39,7 @@ int arming_hold(struct arming *arming, const struct link_scope *scope, const GPt
 		bool adding);
 /* Does links_reanchor() for sets that are held. */
 int arming_reanchor(struct arming *arming, const struct link_scope *scope, const GPtrArray *sets);
-/* Arms the sites of large requests, beside any window. No result tells of their end. */
+/* Arms the sites of large requests, beside any window. */
 int arming_hold_large(struct arming *arming, const struct link_scope *scope, const GPtrArray *sets);
 /* Whether some of those are still being disarmed. */
 bool arming_is_closing_large(struct arming *arming);

@@ -133,9 +133,11 @@ const GPtrArray *images_large_sets(struct images *images, struct loaded_plan *lo
 	list_for_each(const struct plan, level, levels) {
 		GPtrArray *set = g_ptr_array_new();
 
-		for (unsigned i = 0; i < MIN(level->sites->len, MAX_SITES_PER_LEVEL); i++)
-			load_site(images, loaded, &g_array_index(level->sites, struct plan_site, i),
-				  set);
+		g_array_set_size(level->sites, MIN(level->sites->len, MAX_SITES_PER_LEVEL));
+		array_for_each(struct plan_site, site, level->sites) {
+			site->site.large_level = loaded->large->len + 1;
+			load_site(images, loaded, site, set);
+		}
 		g_ptr_array_extend_and_steal(loaded->large, set);
 	}
 	return loaded->large;

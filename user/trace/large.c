@@ -5,12 +5,25 @@
  */
 #include "trace/watch.h"
 
-/* It tries the level below again after a wait: the sooner that overran, the longer. */
-#define LEAST_WAIT_NS (1.0 * NS_PER_SEC)
-#define USUAL_WAIT_NS (2.0 * NS_PER_SEC) /* after as long without an overrun */
-#define LONGEST_WAIT_NS (30.0 * NS_PER_SEC)
+#include <math.h>
+
+/* Savings are for bursts. It starts with few, so that a level that it cannot afford is soon over.
+ */
+#define SAVINGS_NS (5.0 * NS_PER_MS)
+#define LONGEST_HORIZON_NS (2.0 * NS_PER_SEC)
+#define FIRST_SAVINGS 0.125
+#define STEP_DOWN_NS (4 * NS_PER_SEC)
 /* Each fork takes the probes away, and one may follow the other. */
 #define REST_AFTER_FORK_NS NS_PER_SEC
+
+void large_configure(struct tracer *tracer)
+{
+	double share = MAX(budget_share(tracer) * LARGE_PART, 1e-6);
+
+	tracer->kernel.status->large_ppm = (uint64_t)llround(share * 1e6);
+	tracer->kernel.status->large_horizon_ns =
+		(uint64_t)MIN(SAVINGS_NS / share, LONGEST_HORIZON_NS);
+}
 
 void large_release(struct tracer *tracer, struct target *target)
 {
@@ -18,7 +31,7 @@ void large_release(struct tracer *tracer, struct target *target)
 
 	if (!large->armed->len)
 		return;
-	target->process->counts_large = false;
+	target->process->large_level = 0;
 	arming_release(tracer->arming, target->slot | HT_LARGE_SITES);
 	list_for_each(struct loaded_plan, loaded, large->armed) {
 		loaded->armed_large--;
@@ -47,20 +60,13 @@ static void arm(struct tracer *tracer, struct target *target)
 	}
 	if (!sets->len)
 		return;
-	large->armed_ns = clock_ns(CLOCK_MONOTONIC);
-	target->process->counts_large = true;
+	target->process->large_due_ns =
+		clock_ns(CLOCK_MONOTONIC) +
+		(uint64_t)((1 - FIRST_SAVINGS) * (double)tracer->kernel.status->large_horizon_ns);
+	target->process->large_level = large->level + 1;
 	/* Windows then tell of those requests as of the rest. */
 	if (arming_hold_large(tracer->arming, &scope, sets))
 		large_release(tracer, target);
-}
-
-static void step_up(struct large_watch *large, uint64_t now_ns)
-{
-	double wait_ns = USUAL_WAIT_NS * USUAL_WAIT_NS / (double)(now_ns - large->armed_ns);
-
-	large->wait_ns = (uint64_t)CLAMP(wait_ns, LEAST_WAIT_NS, LONGEST_WAIT_NS);
-	large->step_down_ns = now_ns + large->wait_ns;
-	large->level++;
 }
 
 void large_review(struct tracer *tracer, struct target *target, bool wanted)
@@ -69,15 +75,12 @@ void large_review(struct tracer *tracer, struct target *target, bool wanted)
 	struct ht_process *process = target->process;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (process->large_overrun) {
-		step_up(large, now_ns);
+	if (process->large_overrun || (large->level && now_ns > large->step_down_ns)) {
+		large->level += process->large_overrun ? 1 : -1;
+		large->step_down_ns = now_ns + STEP_DOWN_NS;
 		large_release(tracer, target);
 		process->large_overrun = false;
-	} else if (large->level && now_ns > large->step_down_ns) {
-		large->level--;
-		large->step_down_ns = now_ns + large->wait_ns;
-		large_release(tracer, target);
-	} else if (large->armed->len && !process->counts_large) {
+	} else if (large->armed->len && !process->large_level) {
 		large->rest_until_ns = now_ns + REST_AFTER_FORK_NS;
 		large_release(tracer, target);
 	}

@@ -154,7 +154,9 @@ void schedule_review_large(struct tracer *tracer, struct target *target)
 	bool was_busy = !watch->calm_windows && (watch->setbacks || watch->window.hits > 0);
 
 	large_review(tracer, target,
-		     watch->wanted && watch_may_arm(tracer) && can_have_windows(tracer, target) &&
+		     watch->wanted && watch_may_arm(tracer) &&
+			     (watch->state != WATCH_HELD || target->process->over_budget) &&
+			     can_have_windows(tracer, target) &&
 			     (was_busy || (watch->large.armed->len && !is_calm(watch))));
 	spend_work(tracer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 }

@@ -50,9 +50,7 @@ struct window_summary {
 struct large_watch {
 	GPtrArray *armed; /* struct loaded_plan */
 	unsigned level;
-	uint64_t armed_ns;
 	uint64_t step_down_ns;
-	uint64_t wait_ns;
 	uint64_t rest_until_ns;
 };
 
@@ -226,8 +224,9 @@ void watch_reanchor(struct tracer *tracer, struct target *target);
 void watch_take_results(struct tracer *tracer);
 
 /* large.c: the sites of large requests, which stay armed between windows */
+void large_configure(struct tracer *tracer);
 void large_release(struct tracer *tracer, struct target *target);
-/* Between two windows: arms or disarms them, at the level that the process can afford. */
+/* Arms or disarms them, at the level that the process can afford. */
 void large_review(struct tracer *tracer, struct target *target, bool wanted);
 
 /* schedule.c */

@@ -24,9 +24,8 @@ void watch_configure(struct tracer *tracer)
 {
 	tracer->kernel.status->budget_ppm =
 		MAX((uint64_t)(budget_share(tracer) * HELD_PART * 1e6), 1);
-	tracer->kernel.status->large_ppm =
-		MAX((uint64_t)(budget_share(tracer) * LARGE_PART * 1e6), 1);
 	tracer->kernel.status->budget_horizon_ns = SAVING_HORIZON_NS;
+	large_configure(tracer);
 }
 
 static void add_armed(struct target *target, const struct attachment *attachment, GPtrArray *sets)
@@ -280,6 +279,11 @@ void watch_take_results(struct tracer *tracer)
 	     arming_result_free(result)) {
 		struct target *target = tracer->by_slot[result->slot];
 
+		if (result->news == ARMING_LARGE_OVERRAN) {
+			if (target && target->process->large_overrun)
+				schedule_review_large(tracer, target);
+			continue;
+		}
 		if (result->error)
 			fail_armed(target, 0, result->error);
 		if (result->news == ARMING_MEASURED) {

@@ -107,6 +107,24 @@ static void shuffled(long rounds)
 	}
 }
 
+/* From some size on, the kernel moves the block, and the allocator does not look for room. */
+SITE void growing_site(long times)
+{
+	while (times--) {
+		void *block = NULL;
+
+		for (size_t size = LARGE; size <= HUGE_BLOCK; size *= 2) {
+			void *larger = realloc(block, size);
+
+			if (!larger)
+				abort();
+			block = larger;
+			requested += size;
+		}
+		free(block);
+	}
+}
+
 /* Arrays of varying and of untouched size stand between the frames. */
 SITE void recurse(long depth)
 {
@@ -213,6 +231,7 @@ static const struct job {
 	{"odd", odd_name},
 	{"paced", paced},
 	{"bursts", bursts},
+	{"grow", growing_site},
 	{"leak", leak},
 };
 

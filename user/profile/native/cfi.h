@@ -44,3 +44,5 @@ bool cfi_rules_at(struct cfi *cfi, uint64_t address, struct cfi_rules *rules);
 /* prologue.c */
 struct cfi_rules cfi_rules_at_entry(void);
 bool cfi_rules_from_code(struct binary *binary, uint64_t address, struct cfi_rules *rules);
+/* For a function whose start is not known. `address` must be that of an instruction. */
+bool cfi_rules_from_epilogue(struct binary *binary, uint64_t address, struct cfi_rules *rules);

@@ -6,6 +6,7 @@
 
 #define WORD ((int32_t)sizeof(uint64_t))
 #define MAX_FUNCTION_BYTES (16 << 10)
+#define MAX_STEPS_AHEAD 2048
 
 struct reading {
 	struct cfi_rules *rules;
@@ -65,4 +66,60 @@ bool cfi_rules_from_code(struct binary *binary, uint64_t address, struct cfi_rul
 	code_walk(binary, function->address, address, visit, &reading);
 	rules->values[CFI_CFA].offset = (int32_t)(reading.grown - reading.released);
 	return !reading.lost;
+}
+
+struct epilogue {
+	uint64_t next;
+	int32_t released;
+	int32_t popped_at[HT_REGISTERS]; /* how much was released with each, or 0 */
+	unsigned steps;
+	bool found;
+};
+
+static enum code_step visit_ahead(void *context, const struct instruction *instruction)
+{
+	const ZydisDecodedOperand *operands = instruction->operands;
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+	struct epilogue *epilogue = context;
+
+	if (epilogue->found || ++epilogue->steps > MAX_STEPS_AHEAD)
+		return CODE_STOP;
+	if (instruction->address != epilogue->next)
+		*epilogue = (struct epilogue){.steps = epilogue->steps};
+	epilogue->next = instruction->next;
+	if (mnemonic == ZYDIS_MNEMONIC_RET) {
+		epilogue->found = true;
+	} else if (mnemonic == ZYDIS_MNEMONIC_POP) {
+		epilogue->released += WORD;
+		if (operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    code_register(operands[0].reg.value) < HT_REGISTERS)
+			epilogue->popped_at[code_register(operands[0].reg.value)] =
+				epilogue->released;
+	} else if (mnemonic != ZYDIS_MNEMONIC_CALL && code_writes(instruction, HT_STACK_POINTER)) {
+		if (mnemonic != ZYDIS_MNEMONIC_ADD ||
+		    operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+		    operands[1].imm.value.u > MAX_FUNCTION_BYTES)
+			return CODE_STOP;
+		epilogue->released += (int32_t)operands[1].imm.value.s;
+	}
+	/* With its frame gone, it jumps to another function. */
+	return epilogue->released && instruction->target ? CODE_STOP : CODE_FOLLOW;
+}
+
+/* Finds a return, and adds up what the instructions just before it give back. */
+bool cfi_rules_from_epilogue(struct binary *binary, uint64_t address, struct cfi_rules *rules)
+{
+	struct epilogue epilogue = {0};
+
+	code_follow(binary, address, visit_ahead, &epilogue);
+	if (!epilogue.found)
+		return false;
+	*rules = cfi_rules_at_entry();
+	rules->values[CFI_CFA].offset += epilogue.released;
+	for (int reg = 0; reg < HT_REGISTERS; reg++) {
+		if (epilogue.popped_at[reg])
+			rules->values[reg] = cfi_saved_at(epilogue.popped_at[reg] -
+							  epilogue.released - 2 * WORD);
+	}
+	return true;
 }

@@ -106,7 +106,7 @@ const struct stack *unwind(struct profile *profile, struct space *space,
 		struct module *module = space_module(space, address, &elf_address);
 		struct location *location = module ? module_location(module, elf_address) : NULL;
 		bool at_entry = !steps && sample->origin == HT_FROM_PROBE;
-		struct cfi_rules rules = rules_for(location, at_entry);
+		struct cfi_rules rules;
 
 		/* An address in no file is generated code, unless a guess has led to it. */
 		if (!location && (doubtful || !steps))
@@ -116,6 +116,10 @@ const struct stack *unwind(struct profile *profile, struct space *space,
 		else if (allocator &&
 			 (module != allocator || !is_in_allocator(module, elf_address)))
 			allocator = NULL;
+		if (allocator && !location->has_rules)
+			location->has_rules = cfi_rules_from_epilogue(
+				module->binary, elf_address + (steps > 0), &location->rules);
+		rules = rules_for(location, at_entry);
 		/* The allocator's frames are left out, also between two calls of the library. */
 		if (allocator || (location && module->is_preload && !interrupted))
 			depth = 0;
