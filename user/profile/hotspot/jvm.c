@@ -114,7 +114,7 @@ static bool still_holds(const struct jvm *jvm, struct jvm_entry *entry)
 	return true;
 }
 
-const void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load)
+void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load)
 {
 	GHashTable *entries = jvm->caches[cache];
 	struct jvm_entry *entry = g_hash_table_lookup(entries, GSIZE_TO_POINTER(address));

@@ -59,7 +59,7 @@ uint64_t jvm_pointer(const struct jvm *jvm, uint64_t base, enum jvm_field field)
 /* Returns a new entry, in one block from g_malloc0(), or NULL. */
 typedef void *jvm_load_fn(struct jvm *jvm, uint64_t address);
 /* The entry, which is valid until the next look-up in the same cache, or NULL. */
-const void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load);
+void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load);
 void jvm_guard(const struct jvm *jvm, struct jvm_entry *entry, uint64_t address);
 
 /* Numbers in HotSpot's UNSIGNED5 coding. Past the end they are 0, and `failed` is set. */

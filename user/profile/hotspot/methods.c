@@ -2,12 +2,16 @@
 /* The names and line numbers of methods. */
 #include "profile/hotspot/jvm.h"
 
+#include <string.h>
+
 /* From HotSpot's constMethod.hpp and method.hpp. The line table follows the bytecodes. */
 #define HAS_LINE_TABLE 1
 #define LINE_DELTA_BITS 3
 #define LINE_ESCAPE 0xff
 
+#define USUAL_LINE_TABLE_BYTES 128
 #define MAX_LINE_TABLE_BYTES 4096
+#define KEPT_FRAMES 4
 
 struct method {
 	struct jvm_entry entry;
@@ -15,6 +19,11 @@ struct method {
 	const char *file;
 	uint64_t code;
 	uint64_t code_size;
+	/* Interpreted frames are looked up for each stack, and mostly stand at a few calls. */
+	struct kept_frame {
+		int64_t index;
+		const struct frame *frame;
+	} kept[KEPT_FRAMES];
 	size_t table_size;
 	uint8_t line_table[];
 };
@@ -68,21 +77,31 @@ static char *source_file(const struct jvm *jvm, uint64_t pool, uint64_t holder)
 	return NULL;
 }
 
+/* Its length shows only at its end. 0 if that is not within `limit`, and more could be read. */
+static size_t read_line_table(const struct jvm *jvm, uint64_t address, uint8_t *bytes, size_t limit)
+{
+	size_t size = jvm_read(jvm, address, bytes, limit);
+	struct jvm_stream table = {bytes, bytes + size, false};
+
+	find_line(&table, jvm->layout.version, -1);
+	return table.failed && size == USUAL_LINE_TABLE_BYTES ? 0 : table.at - bytes;
+}
+
 static struct method *new_with_lines(const struct jvm *jvm, uint64_t const_method)
 {
 	uint64_t code = const_method + jvm->layout.at[JVM_CONST_METHOD_SIZE];
 	uint64_t code_size = jvm_field(jvm, const_method, JVM_METHOD_CODE_SIZE, sizeof(uint16_t));
-	struct method *method = g_malloc0(sizeof(*method) + MAX_LINE_TABLE_BYTES);
-	struct jvm_stream table = {method->line_table, method->line_table, false};
+	uint8_t table[MAX_LINE_TABLE_BYTES];
+	struct method *method;
+	size_t size = 0;
 
 	if (jvm_field(jvm, const_method, JVM_METHOD_FLAGS, 1) & HAS_LINE_TABLE)
-		table.end +=
-			jvm_read(jvm, code + code_size, method->line_table, MAX_LINE_TABLE_BYTES);
-	find_line(&table, jvm->layout.version, -1);
-	method->code = code;
-	method->code_size = code_size;
-	method->table_size = table.at - method->line_table;
-	return g_realloc(method, sizeof(*method) + method->table_size);
+		size = read_line_table(jvm, code + code_size, table, USUAL_LINE_TABLE_BYTES)
+			       ?: read_line_table(jvm, code + code_size, table, sizeof(table));
+	method = g_malloc(sizeof(*method) + size);
+	*method = (struct method){.code = code, .code_size = code_size, .table_size = size};
+	memcpy(method->line_table, table, size);
+	return method;
 }
 
 static void *load_method(struct jvm *jvm, uint64_t address)
@@ -114,15 +133,21 @@ static void *load_method(struct jvm *jvm, uint64_t address)
 
 const struct frame *jvm_method_frame(struct jvm *jvm, uint64_t address, int64_t index)
 {
-	const struct method *method = jvm_look_up(jvm, JVM_METHODS, address, load_method);
+	struct method *method = jvm_look_up(jvm, JVM_METHODS, address, load_method);
+	struct kept_frame *kept;
 	struct jvm_stream table;
 
 	if (!method)
 		return NULL;
+	kept = &method->kept[(uint64_t)index % KEPT_FRAMES];
+	if (kept->frame && kept->index == index)
+		return kept->frame;
 	table = (struct jvm_stream){method->line_table, method->line_table + method->table_size,
 				    false};
-	return profile_frame(jvm->profile, method->name, method->file,
-			     find_line(&table, jvm->layout.version, index));
+	kept->index = index;
+	kept->frame = profile_frame(jvm->profile, method->name, method->file,
+				    find_line(&table, jvm->layout.version, index));
+	return kept->frame;
 }
 
 int64_t jvm_bytecode_index(struct jvm *jvm, uint64_t method_address, uint64_t address)
