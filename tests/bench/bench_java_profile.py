@@ -12,25 +12,34 @@ from java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
 from profiles import Profiling
 
 
-def javac():
+def compile_java_util(jdk, archive, package, *options, rounds):
     folder = scratch()
-    with zipfile.ZipFile(e2e.runtime("jdk21", "lib/jvm/lib/src.zip")) as sources:
+    with zipfile.ZipFile(e2e.runtime(jdk, archive)) as sources:
         sources.extractall(folder, [name for name in sources.namelist()
-                                    if name.startswith("java.base/java/util/")])
-    command = [e2e.runtime("jdk21", "bin/javac"), "-nowarn", "-d", folder / "classes",
-               f"--patch-module=java.base={folder / 'java.base'}", *folder.rglob("*.java")]
+                                    if name.startswith(package)])
+    command = [e2e.runtime(jdk, "bin/javac"), "-nowarn", "-d", scratch(),
+               *(option.format(folder) for option in options), *folder.rglob("*.java")]
     subprocess.run(command, check=True, capture_output=True)
 
-    wall = measure("javac compiling java.util", "s", {
+    wall = measure(f"javac of {jdk} compiling java.util", "s", {
         "alone": lambda: timed(e2e.Process, *command),
         "heaptop profile --": lambda: timed(partial(Profiling, "--"), *command),
-    }, rounds=7)
+    }, rounds=rounds)
     goal("slowdown, in percent", wall.percent_over("heaptop profile --", "alone"), at_most=5)
 
 
-def loop_slowdown(title, job, *flags, rounds):
+def javac():
+    compile_java_util("jdk21", "lib/jvm/lib/src.zip", "java.base/java/util/",
+                      "--patch-module=java.base={}/java.base", rounds=21)
+
+
+def javac_of_jdk8():
+    compile_java_util("jdk8", "src.zip", "java/util/", rounds=15)
+
+
+def loop_slowdown(title, job, *flags, rounds, jdk="system"):
     """In percent. One JVM serves every run, so that differences between compilations cancel."""
-    target = Sites("system", "-Xmx1g", *flags)
+    target = Sites(jdk, "-Xmx1g", *flags)
     target.ask("warm-up", job)
 
     def took(profiled):
@@ -61,6 +70,14 @@ def floods_of_events():
         print(f"  slowdown: {slowdown:.0f}%")
 
 
+def breakpoints_of_jdk8():
+    for title, job in [("a loop that only allocates, 8 GB", f"mix random 8192 {PAIRS['types']}"),
+                       ("two threads that only wake each other", "handoffs 150000")]:
+        with e2e.cleanup():
+            goal("slowdown, in percent", loop_slowdown(f"JDK 8: {title}", job, rounds=7, jdk=8),
+                 at_most=5)
+
+
 def worst_errors(target, jobs):
     return {name: max(map(abs, share_errors(truth, samples, "method")))
             for name, (truth, samples) in target.profile(jobs).items()}
@@ -71,18 +88,6 @@ def print_errors(title, errors):
     for case, values in errors.items():
         print(f"  {case:<24}median {statistics.median(values):5.1f}, worst {max(values):5.1f}"
               f"  ({len(values)} runs)")
-
-
-def jdk8_with_default_flags():
-    """C1 is the last compiler of a tiny method, and its code has no events."""
-    errors = collections.defaultdict(list)
-    for tlab, flags in TLABS.items():
-        jobs = {f"{name}-{order[:5]}": f"mix {order} 4096 {sites}"
-                for name, sites in PAIRS.items() for order in ORDERS}
-        with e2e.cleanup():
-            for name, error in worst_errors(Sites(8, *flags), jobs).items():
-                errors[f"{tlab}, {jobs[name].split()[1]}"].append(error)
-    print_errors("two equal sites on JDK 8, by TLABs and order", errors)
 
 
 def twin_sites():
@@ -102,4 +107,4 @@ def twin_sites():
     print_errors("two equal sites of one type and size class", errors)
 
 
-run(javac, allocation_loop, floods_of_events, jdk8_with_default_flags, twin_sites)
+run(javac, javac_of_jdk8, allocation_loop, floods_of_events, breakpoints_of_jdk8, twin_sites)

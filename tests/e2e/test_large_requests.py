@@ -30,10 +30,10 @@ def heat_native(target):
 
 
 @pytest.mark.parametrize("build", ["glibc", "glibc-static", "glibc-endbr64", "musl", "tcmalloc",
-                                   "tcmalloc-newer", "jemalloc", "jemalloc-static"])
+                                   "tcmalloc-newer", "jemalloc", "jemalloc-static", "mimalloc"])
 def test_each_entry_point_counts_once_and_has_its_callers_stack(build):
     target = Native.launch(build)
-    entries = [entry for entry in target.ask("entries") if not entry.startswith("str")]
+    entries = [entry for entry in target.ask("entries") if "str" not in entry]
     if heap_name(build) == "jemalloc":
         # It resizes a block far from where it was asked to.
         entries = set(entries) - {"realloc", "reallocarray", "rallocx"}

@@ -27,6 +27,9 @@ __asm__(".pushsection .text\n"
 	"function passed_on\n mov %rdi, %rsi\n call inner\n ret\n"
 	"inner: cmp $0x3fff, %rsi\n jbe 9f\n site passed_on\n finish\n"
 
+	"function or_aligned\n cmp $0x3fff, %rdi\n ja 1f\n test %edx, %edx\n jne 1f\n ret\n"
+	"1: site or_aligned\n finish\n"
+
 	"function one_factor\n cmp $0x3fff, %rdi\n jbe 9f\n finish\n"
 	"function clobbered\n call nothing\n cmp $0x3fff, %rdi\n jbe 9f\n finish\n"
 	"function lost_on_one_way\n test %edx, %edx\n je 1f\n mov (%rdx), %rdi\n"
@@ -47,6 +50,7 @@ static const struct {
 	{"rounded", HT_REGISTERS, HT_RBX},
 	{"multiplied", HT_RSI, HT_RAX},
 	{"passed_on", HT_REGISTERS, HT_RSI},
+	{"or_aligned", HT_REGISTERS, HT_RDI},
 	{"one_factor", HT_RSI, HT_REGISTERS},
 	{"clobbered", HT_REGISTERS, HT_REGISTERS},
 	{"lost_on_one_way", HT_REGISTERS, HT_REGISTERS},

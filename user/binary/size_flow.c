@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "binary/size_flow.h"
 
+#include "bpf/heaptop.h"
+
 #include <string.h>
 
 /* Further down lie functions that also get sizes which no program asked for. */
@@ -10,6 +12,7 @@
 #define MAX_ALL_STEPS 400000
 #define MAX_BRANCHES 1024
 #define MAX_SKIPPED 16
+#define MAX_CONDITION_BYTES 16
 /* Headers, rounding and minimum sizes are below this. */
 #define SMALL_NUMBER 4096
 /* Higher bounds only catch requests that cannot be met. */
@@ -32,7 +35,7 @@ struct facts {
 struct node {
 	struct instruction instruction;
 	struct facts facts;
-	uint64_t from; /* the instruction that leads here, or 0 if it is not the only one */
+	uint64_t first_from, last_from; /* of the instructions that lead here, by address */
 };
 
 /* One function, with those that it jumps to. */
@@ -196,17 +199,18 @@ static void arrive(const struct flow *flow, struct body *body, uint64_t from, ui
 			g_free(node);
 			return;
 		}
+		node->first_from = node->last_from = from;
 		g_hash_table_insert(body->nodes, GSIZE_TO_POINTER(address), node);
 	} else {
 		for (enum ht_register reg = 0; reg < HT_REGISTERS; reg++)
 			facts.registers[reg] =
 				(int8_t)either(facts.registers[reg], node->facts.registers[reg]);
 		facts.compared = facts.compared == node->facts.compared ? facts.compared : 0;
-		node->from = from = node->from == from ? from : 0;
+		node->first_from = MIN(node->first_from, from);
+		node->last_from = MAX(node->last_from, from);
 		if (!memcmp(&facts, &node->facts, sizeof(facts)))
 			return;
 	}
-	node->from = from;
 	node->facts = facts;
 	g_queue_push_tail(&body->pending, node);
 }
@@ -272,6 +276,20 @@ static void step(struct flow *flow, struct body *body, const struct node *node)
 		arrive(flow, body, instruction->address, instruction->next, facts);
 }
 
+/* Allows for one more condition that leads to the same place, as in "large or highly aligned". */
+static bool follows_only(const struct body *body, const struct node *node,
+			 const struct node *before)
+{
+	const struct node *other = node_at(body, node->last_from);
+
+	if (node->first_from != before->instruction.address)
+		return false;
+	return other == before ||
+	       (other && node->last_from - node->first_from <= MAX_CONDITION_BYTES &&
+		code_condition(&other->instruction) != HT_ALWAYS &&
+		other->instruction.target == before->instruction.target);
+}
+
 /* The first emulated instruction behind the branch that has the size, or else the first that has.
  */
 static struct size_place place_behind(const struct body *body, const struct node *branch)
@@ -280,8 +298,7 @@ static struct size_place place_behind(const struct body *body, const struct node
 	struct size_place place = {0};
 
 	for (unsigned skipped = 0;
-	     skipped < MAX_SKIPPED && node && node->from == before->instruction.address;
-	     skipped++) {
+	     skipped < MAX_SKIPPED && node && follows_only(body, node, before); skipped++) {
 		const int8_t *size =
 			memchr(node->facts.registers, 0, sizeof(node->facts.registers));
 		bool emulated = code_is_emulated(&node->instruction);

@@ -5,6 +5,7 @@ import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -15,6 +16,7 @@ import java.util.concurrent.locks.LockSupport;
  * NAME mix ORDER MB SITE:SIZE:COUNT...   COUNT objects at each site, in rounds, until MB are done;
  *                                        ORDER is interleaved, phased or random
  * NAME trace SHAPE MB                    see Traces
+ * NAME handoffs COUNT                    two threads wake each other in turn, so many times
  * NAME chatter                           from now on, a thread sleeps and wakes as fast as it can
  * </pre>
  *
@@ -161,9 +163,25 @@ public class Sites {
         return "null";
     }
 
+    static void handOff(Semaphore own, Semaphore other, int count) {
+        for (int i = 0; i < count; i++) {
+            own.acquireUninterruptibly();
+            other.release();
+        }
+    }
+
+    static String handoffs(int count) {
+        Semaphore first = new Semaphore(1), second = new Semaphore(0);
+        new Thread(() -> handOff(first, second, count)).start();
+        handOff(second, first, count);
+        return "null";
+    }
+
     static String run(String[] words) {
         if (words[1].equals("chatter"))
             return chatter();
+        if (words[1].equals("handoffs"))
+            return handoffs(Integer.parseInt(words[2]));
         return words[1].equals("mix") ? mix(words) : Traces.run(words);
     }
 
