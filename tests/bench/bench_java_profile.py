@@ -34,7 +34,7 @@ def javac():
 
 
 def javac_of_jdk8():
-    compile_java_util("jdk8", "src.zip", "java/util/", rounds=15)
+    compile_java_util("jdk8", "src.zip", "java/util/", "-XDignore.symbol.file", rounds=15)
 
 
 def loop_slowdown(title, job, *flags, rounds, jdk="system"):

@@ -104,15 +104,7 @@ static int open_group(const struct stubs *stubs, pid_t tid, const uint64_t addre
 		    ioctl(group->fds[1 + i], PERF_EVENT_IOC_SET_BPF, stubs->program))
 			return -errno;
 	}
-	return 0;
-}
-
-static void set_probed(struct stubs *stubs, bool probed)
-{
-	array_for_each(const struct group, group, stubs->groups)
-		ioctl(group->fds[0], probed ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-	stubs->probed_ns = probed ? clock_ns(CLOCK_MONOTONIC) : UINT64_MAX;
-	stubs->have_rested |= !probed;
+	return ioctl(group->fds[0], PERF_EVENT_IOC_ENABLE, 0) ? -errno : 0;
 }
 
 /* Skips the threads that have been `seen`. Returns an error of any other, or 0. */
@@ -143,6 +135,7 @@ static int open_groups(struct stubs *stubs, pid_t pid, const uint64_t addresses[
 static void arm(struct stubs *stubs, const struct jvm *jvm)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	uint64_t begin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t addresses[STUBS];
 
 	if (!find_stubs(jvm, addresses))
@@ -153,8 +146,11 @@ static void arm(struct stubs *stubs, const struct jvm *jvm)
 	/* A thread that began meanwhile has no room for more breakpoints if it has inherited these.
 	 */
 	open_groups(stubs, jvm->pid, addresses, seen);
-	set_probed(stubs, true);
-	stubs->reviewed_ns = stubs->probed_ns;
+	stubs->reviewed_ns = stubs->probed_ns = clock_ns(CLOCK_MONOTONIC);
+	stubs->switches = stubs->cpu_ns = 0;
+	/* With many threads this takes a while, and so does closing them. */
+	stubs->unpaid_ns =
+		stubs->have_rested ? 2 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin_ns) : 0;
 }
 
 struct stubs *stubs_new(const struct jvm *jvm, bool budgeted)
@@ -205,23 +201,26 @@ static void pay(struct stubs *stubs, uint64_t now_ns)
 	stubs->unpaid_ns = 0;
 	stubs->switches = switches;
 	stubs->cpu_ns = cpu_ns;
+	stubs->reviewed_ns = now_ns;
 }
 
 void stubs_poll(struct stubs *stubs, const struct jvm *jvm)
 {
 	uint64_t now_ns = jvm->record_ns;
-	bool probed = stubs->probed_ns != UINT64_MAX;
 
 	if (!stubs->groups) {
-		arm(stubs, jvm);
+		if (allowance_open(&stubs->cost, now_ns, SAVINGS_NS))
+			arm(stubs, jvm);
 		return;
 	}
 	if (!stubs->budgeted ||
 	    now_ns < stubs->reviewed_ns + REVIEW_NS + stubs->groups->len * REVIEW_NS_PER_GROUP)
 		return;
-	if (probed)
-		pay(stubs, now_ns);
-	stubs->reviewed_ns = now_ns;
-	if (allowance_open(&stubs->cost, now_ns, SAVINGS_NS) != probed)
-		set_probed(stubs, !probed);
+	pay(stubs, now_ns);
+	if (allowance_open(&stubs->cost, now_ns, SAVINGS_NS))
+		return;
+	/* To disable them is not enough: a thread that has any event at all is slow to switch. */
+	g_clear_pointer(&stubs->groups, g_array_unref);
+	stubs->probed_ns = UINT64_MAX;
+	stubs->have_rested = true;
 }

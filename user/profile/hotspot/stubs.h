@@ -12,7 +12,7 @@ struct stubs {
 	int program;
 	bool budgeted;
 	int error;
-	GArray *groups; /* of the threads that there were; NULL until the JVM has made its stubs */
+	GArray *groups;	    /* NULL until the JVM has made its stubs, and while they rest */
 	uint64_t probed_ns; /* since when; UINT64_MAX while they rest */
 	bool have_rested;
 	struct allowance cost;
