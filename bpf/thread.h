@@ -39,13 +39,15 @@ static __always_inline struct thread *thread_enroll(struct task_struct *task, __
 
 	if (!process)
 		return NULL;
-	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	/* The iterator and the thread or its parent may both get here, and only one can create it.
+	 */
+	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)
+			 ?: bpf_task_storage_get(&threads, task, NULL, 0);
 	if (!thread) {
 		process->lost_threads = 1;
 		count_one(&status.lost_threads);
 		return NULL;
 	}
-	/* The iterator and the thread itself may both get here. */
 	if (__sync_val_compare_and_swap(&thread->slot, 0, slot))
 		return thread;
 	thread_identify(thread, task);
