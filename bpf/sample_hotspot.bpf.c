@@ -17,11 +17,21 @@ static __always_inline long read_field(const struct position *position, __u32 of
 	return bpf_probe_read_user(word, sizeof(*word), (void *)(position->thread + offset));
 }
 
+static __always_inline void move_tlab(struct position *position, __u64 start)
+{
+	__u64 distance = start - position->start;
+
+	position->start += distance;
+	position->top += distance;
+	position->end += distance;
+	position->eden_end += distance;
+}
+
 /*
  * False if the thread cannot be read, as while the kernel moves its page.
  * JDK 8 reports a new TLAB before it installs it, so that comes from the arguments.
  */
-static __always_inline bool locate(const struct ht_jvm_layout *layout, const struct position *last,
+static __always_inline bool locate(const struct ht_jvm_layout *layout, struct position *last,
 				   __u64 object, __u64 size, __u64 tlab_size, struct position *now)
 {
 	long error = read_field(now, layout->allocated_bytes, &now->counter);
@@ -37,6 +47,10 @@ static __always_inline bool locate(const struct ht_jvm_layout *layout, const str
 	}
 	now->counter += now->top - now->start;
 	now->collections = word_of(layout->collections);
+	/* Another thread may have taken the place that was foreseen. */
+	if (last->is_foreseen && !tlab_size && !error && now->collections == last->collections)
+		move_tlab(last, now->start);
+	now->is_foreseen = false;
 	now->eden_end = object + (tlab_size ?: size);
 	now->in_stub_tlab &= !tlab_size;
 	now->stub = 0;
@@ -242,7 +256,7 @@ static __always_inline bool foresee_refill(const struct ht_jvm_layout *layout, _
 	now->top = object + size;
 	now->end = object + word_of(now->thread + layout->tlab_words) * sizeof(__u64);
 	now->eden_end = now->end;
-	now->in_stub_tlab = true;
+	now->in_stub_tlab = now->is_foreseen = true;
 	return true;
 }
 
@@ -279,7 +293,6 @@ int sample_jvm_stub(void *ctx __attribute__((unused)))
 	now = *last;
 	now.thread = arch_register(regs, HT_R15);
 	now.kind = kind_of(&record);
-	/* Another thread may get there first. Walks of the next span then fail. */
 	object = word_of(jvm->layout.eden_top);
 	if (!locate(&jvm->layout, last, object, record.size, 0, &now))
 		return 0;
@@ -290,6 +303,9 @@ int sample_jvm_stub(void *ctx __attribute__((unused)))
 	if (!foresee_refill(&jvm->layout, object, record.size, &now))
 		record.overdrawn = !charge_outside(&now, record.header.time_ns);
 	report_event(jvm, last, &now, &record);
+	/* Copies take long enough for others to have moved eden's top. */
+	if (now.is_foreseen)
+		move_tlab(&now, word_of(jvm->layout.eden_top));
 	*last = now;
 	hit.thread->record.probe_ns +=
 		status.trap_ns[HT_TRAP_STEPPED] + bpf_ktime_get_ns() - record.header.time_ns;

@@ -24,6 +24,7 @@ struct position {
 	__u32 unrest; /* rises when an event is of another kind than the last, and falls if not */
 	__u32 spans;  /* that could have been copied */
 	bool in_stub_tlab;
+	bool is_foreseen; /* the stub had yet to take that TLAB */
 };
 
 HASH_MAP(sample_jvms, __u32, struct ht_jvm, HT_MAX_PROCESSES);

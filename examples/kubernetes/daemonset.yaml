@@ -29,7 +29,7 @@ spec:
         - operator: Exists
       containers:
         - name: heaptop
-          image: registry.example.com/heaptop:0.2.0
+          image: registry.example.com/heaptop:0.3.0
           args: [serve, --web.listen-address, ":9479"]
           ports:
             - name: metrics

@@ -58,7 +58,10 @@ def test_two_sites_with_equal_bytes(setting):
 @pytest.mark.parametrize("setting", [setting for setting in chosen_settings()
                                      if FULL or setting.mode == "compiled"], ids=str)
 def test_seven_types_of_doubling_size(setting):
-    jobs = mixes({"seven": SEVEN}, 2 * setting.megabytes)
+    # There a collection can leave a phase of instances without a type. It has a test of its own.
+    has_phases = (setting.jdk, setting.mode) != (8, "interpreted")
+    orders = ORDERS if has_phases else ["interleaved", "random"]
+    jobs = mixes({"seven": SEVEN}, 2 * setting.megabytes, orders)
     assert_types(Sites.with_setting(setting).profile(jobs))
 
 
@@ -129,9 +132,18 @@ def test_objects_that_such_code_puts_past_the_tlab():
     assert_types(results)
 
 
+def test_such_code_in_threads_that_race_for_tlabs():
+    """Their objects are of one size, so that a walk of the other's TLAB would succeed."""
+    target = Sites(*C1_ON_JDK8, *TLABS["fixed"])
+    target.ask("other", "meanwhile mix interleaved 10000000 ints:32:1")
+    truth, samples = target.profile({"c1": "mix random 1024 small:32:1 bytes:32:1"})["c1"]
+    assert share_errors(truth, samples, "method") == pytest.approx([0, 0], abs=2)
+    assert samples.of_type("int[]").bytes < 0.002 * samples.bytes
+
+
 def test_such_code_is_sampled_in_part_where_threads_switch_often():
     target = Sites(*C1_ON_JDK8, *TLABS["fixed"])
-    target.ask("setup", "chatter")
+    target.ask("other", "meanwhile handoffs 2000000000")
     truth, samples = target.profile({"c1": "mix random 4096 small:32:128 bytes:4096:1"})["c1"]
     assert any("only part of the time" in note for note in target.whole.comments)
     # What it allocates after the last stretch has no stack.

@@ -17,6 +17,7 @@ def test_check_says_how_probes_attach():
     result = run_heaptop("check")
     assert result.returncode == 0, result.stderr
     assert "uprobe_multi" in result.stdout
+    assert "refused" not in result.stdout and "BPF programs of profiles" in result.stdout
 
 
 def test_budget_holds_with_or_without_windows():

@@ -20,7 +20,6 @@ struct deferred {
 
 /* libbpf's section handlers are global too. */
 static GHashTable *deferred_by_name;
-static int uprobe_handler, breakpoint_handler;
 
 static void *load(void *data)
 {
@@ -87,12 +86,16 @@ static int set_aside(struct bpf_program *program, struct bpf_prog_load_opts *opt
 void programs_defer(int attach_type)
 {
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = set_aside);
+	static bool is_registered;
 
 	deferred_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_deferred);
-	uprobe_handler =
-		libbpf_register_prog_handler("uprobe", BPF_PROG_TYPE_KPROBE, attach_type, &options);
-	breakpoint_handler =
-		libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, &options);
+	/* For good: once libbpf 1.1 has unregistered the last handler, the next one corrupts its
+	 * heap. */
+	if (is_registered)
+		return;
+	is_registered = true;
+	libbpf_register_prog_handler("uprobe", BPF_PROG_TYPE_KPROBE, attach_type, &options);
+	libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, &options);
 }
 
 int programs_get(const char *name)
@@ -124,9 +127,5 @@ int programs_load_all(void)
 
 void programs_forget(void)
 {
-	if (!deferred_by_name)
-		return;
-	libbpf_unregister_prog_handler(uprobe_handler);
-	libbpf_unregister_prog_handler(breakpoint_handler);
 	g_clear_pointer(&deferred_by_name, g_hash_table_unref);
 }

@@ -144,18 +144,34 @@ static void add(GArray *features, const char *name, bool required, const char *p
 	g_array_append_val(features, feature);
 }
 
+static const char *load_programs(struct kernel *kernel, bool sampling)
+{
+	const struct ht_config config = {
+		.slots = 2, .sites = HT_CALIBRATION_SITE(HT_TRAPS), .sampling = sampling};
+	const char *problem = kernel_load(kernel, &config, true);
+
+	if (!problem && programs_load_all())
+		problem = "the kernel refused a program; set HEAPTOP_DEBUG=1 to see its reason";
+	return problem;
+}
+
+static void probe_samplers(GArray *features)
+{
+	struct kernel kernel = {0};
+
+	add(features, "BPF programs of profiles", false, load_programs(&kernel, true), NULL);
+	kernel_unload(&kernel);
+}
+
 static void probe_programs(GArray *features)
 {
-	const struct ht_config config = {.slots = 2, .sites = HT_CALIBRATION_SITE(HT_TRAPS)};
 	struct kernel kernel = {0};
 	GArray *links = links_new();
-	const char *problem = kernel_load(&kernel, &config, true);
+	const char *problem = load_programs(&kernel, false);
 	int error;
 
 	if (!problem)
 		problem = kernel_attach(&kernel);
-	if (!problem && programs_load_all())
-		problem = "the kernel refused a program; set HEAPTOP_DEBUG=1 to see its reason";
 	add(features, "BPF programs", true, problem, NULL);
 	if (!problem) {
 		add(features, "uprobe_multi links", false,
@@ -173,6 +189,8 @@ static void probe_programs(GArray *features)
 	}
 	links_close(links, 0);
 	kernel_unload(&kernel);
+	if (!problem)
+		probe_samplers(features);
 }
 
 GArray *support_probe(void)

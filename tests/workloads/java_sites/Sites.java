@@ -3,6 +3,7 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.Semaphore;
@@ -17,7 +18,7 @@ import java.util.concurrent.locks.LockSupport;
  *                                        ORDER is interleaved, phased or random
  * NAME trace SHAPE MB                    see Traces
  * NAME handoffs COUNT                    two threads wake each other in turn, so many times
- * NAME chatter                           from now on, a thread sleeps and wakes as fast as it can
+ * NAME meanwhile JOB                     one of the others, answered at once
  * </pre>
  *
  * With -Dpaced=true, an interleaved mix is spread over 0.3 s or more, however fast the machine is.
@@ -153,11 +154,8 @@ public class Sites {
         return list.toString();
     }
 
-    static String chatter() {
-        Thread thread = new Thread(() -> {
-            for (;;)
-                LockSupport.parkNanos(1000);
-        });
+    static String meanwhile(String[] words) {
+        Thread thread = new Thread(() -> run(Arrays.copyOfRange(words, 1, words.length)), words[0]);
         thread.setDaemon(true);
         thread.start();
         return "null";
@@ -178,8 +176,8 @@ public class Sites {
     }
 
     static String run(String[] words) {
-        if (words[1].equals("chatter"))
-            return chatter();
+        if (words[1].equals("meanwhile"))
+            return meanwhile(words);
         if (words[1].equals("handoffs"))
             return handoffs(Integer.parseInt(words[2]));
         return words[1].equals("mix") ? mix(words) : Traces.run(words);
