@@ -54,16 +54,18 @@ def tight_loop():
 
 
 def stalls():
-    def lost_percent(traced):
-        target = e2e.Process(e2e.workload("odd/stalls"), seconds(10))
+    def lost_percent(traced, large_calls=0):
+        target = e2e.Process(e2e.workload("odd/stalls"), seconds(10), large_calls)
         target.expect("ready")
         if traced:
             by_pid(target)
         return float(target.ask(""))
 
     lost = measure("time that a tight loop sees itself lose", "%", {
-        "alone": lambda: lost_percent(False), "heaptop": lambda: lost_percent(True)}, rounds=3)
-    goal("percent", lost["heaptop"], at_most=2)
+        "alone": lambda: lost_percent(False), "heaptop": lambda: lost_percent(True),
+        "with 1,700 large calls a second": lambda: lost_percent(True, 1700),
+        "with 50,000": lambda: lost_percent(True, 50_000) - lost_percent(False, 50_000)}, rounds=3)
+    goal("percent", max(lost.values()), at_most=2)
 
 
 def busy_child():
