@@ -5,7 +5,8 @@
 #include "bpf/sample_hotspot_types.h"
 #include "bpf/sample_ring.h"
 
-#define STACK_PIECE (2 << 10)
+/* The verifier follows each piece of a copy, and the ring has to hold the whole of the last. */
+#define STACK_PIECE (8 << 10)
 
 /* A thread just after an event. */
 struct position {

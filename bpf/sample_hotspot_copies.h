@@ -4,7 +4,7 @@
 
 #include "bpf/sample_hotspot.h"
 
-#define SPAN_PIECE (16 << 10)
+#define SPAN_PIECE (32 << 10)
 #define MAX_ODDS_LOG2 24
 /* What a copy costs beyond its bytes, in bytes. */
 #define COPY_OVERHEAD (8 << 10)

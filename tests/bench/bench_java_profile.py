@@ -1,13 +1,13 @@
 """What a Java profile costs, and how far it is off in the cases that no test bounds."""
 
 import collections
+import os
 import statistics
 import subprocess
 import time
 import zipfile
-from functools import partial
 
-from benchmark import e2e, goal, measure, run, scratch, timed
+from benchmark import cpu_seconds, e2e, goal, measure, run, scratch, timed
 from java_sites import ORDERS, PAIRS, SETTINGS, TLABS, Sites, share_errors
 from profiles import Profiling
 
@@ -21,10 +21,25 @@ def compile_java_util(jdk, archive, package, *options, rounds):
                *(option.format(folder) for option in options), *folder.rglob("*.java")]
     subprocess.run(command, check=True, capture_output=True)
 
+    own_shares = []
+
+    def profiled():
+        """heaptop's own CPU time is far steadier than a ratio of wall times."""
+        runs, before = [], []
+
+        def launch(*command, env):
+            runs.append(Profiling("--", *command, env=env))
+            return runs[0]
+
+        took = timed(launch, *command, attach=lambda _: before.append(cpu_seconds(runs[0].pid)))
+        own_shares.append(100 * (cpu_seconds(runs[0].pid) - before[0]) / took / os.cpu_count())
+        return took
+
     wall = measure(f"javac of {jdk} compiling java.util", "s", {
         "alone": lambda: timed(e2e.Process, *command),
-        "heaptop profile --": lambda: timed(partial(Profiling, "--"), *command),
+        "heaptop profile --": profiled,
     }, rounds=rounds)
+    print(f"  heaptop's own share of the CPUs: {statistics.median(own_shares):.1f}%")
     goal("slowdown, in percent", wall.percent_over("heaptop profile --", "alone"), at_most=5)
 
 

@@ -7,8 +7,8 @@
 
 #define MAX_ENTRIES (1 << 17)
 /* A system call costs as much as copying this, and the next field that is wanted lies close by. */
-#define BLOCK_BYTES 1024
-#define BLOCKS 128
+#define BLOCK_BYTES 4096
+#define BLOCKS 64
 
 /* From HotSpot's unsigned5.hpp: a byte below 192 is a number's last. */
 #define UNSIGNED5_LOW_CODES 192
