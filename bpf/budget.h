@@ -40,15 +40,13 @@ static __always_inline void budget_charge(struct thread *thread, struct ht_proce
 		process->over_budget = true;
 }
 
-/* False if the ring is full. */
-static __always_inline bool budget_disarm_large(struct ht_process *process, __u32 slot)
+/* If the ring is full, the next hit tries again. */
+static __always_inline void budget_disarm_large(struct ht_process *process, __u32 slot)
 {
 	ht_event event = slot | HT_LARGE_SITES;
 
-	if (bpf_ringbuf_output(&overruns, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
-		return false;
-	process->large_level = 0;
-	return true;
+	if (!bpf_ringbuf_output(&overruns, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
+		process->large_level = 0;
 }
 
 static __always_inline void budget_charge_large(struct ht_process *process, __u32 slot,

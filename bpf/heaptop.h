@@ -251,9 +251,7 @@ struct ht_count {
 	__u64 calls;
 	union {
 		__u64 object; /* where a counter was last read */
-		/* Of a lane: what the sites of large requests saw of calls that were counted
-		 * already.
-		 */
+		/* Of a lane: what large sites saw of calls that were counted already. */
 		__u64 large_bytes;
 	};
 	__u8 heap; /* 0 if unused */

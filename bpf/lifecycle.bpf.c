@@ -108,8 +108,7 @@ static __always_inline void follow_process(struct task_struct *parent_task,
 	notify(slot);
 }
 
-/* It would pay for its parent's probes of large requests, with no budget. Closing them clears it.
- */
+/* It would pay for its parent's large sites with no budget, until those are closed. */
 static __always_inline void spare_child(struct task_struct *parent, struct task_struct *child,
 					__u32 parent_slot)
 {

@@ -39,8 +39,7 @@ static __always_inline struct thread *thread_enroll(struct task_struct *task, __
 
 	if (!process)
 		return NULL;
-	/* The iterator and the thread or its parent may both get here, and only one can create it.
-	 */
+	/* The iterator may race with the thread or its parent, and only one can create it. */
 	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)
 			 ?: bpf_task_storage_get(&threads, task, NULL, 0);
 	if (!thread) {

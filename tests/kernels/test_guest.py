@@ -2,8 +2,8 @@
 
 import jvm
 from harness import Stat, run_heaptop, wait_until
-from native import Native
-from test_faults import breakpoints
+from native import Native, counts
+from probes import breakpoint_addresses
 from test_refusals import assert_refused
 
 KTHREADD = 2
@@ -20,14 +20,27 @@ def test_check_says_how_probes_attach():
     assert "refused" not in result.stdout and "BPF programs of profiles" in result.stdout
 
 
+def test_thread_under_the_budget_is_exact():
+    """An emulated trap is so slow that a thread's savings last for only some hundred calls."""
+    target = Native.launch()
+    tid = target.thread()
+    stat = Stat("-p", target.pid)
+    tally = target.run(tid, entry="mixed", count=30, min=1, max=3000)
+    report = stat.report()
+
+    assert report.heap(target.pid, "glibc")["accuracy"] == "exact"
+    assert counts(report.threads(target.pid, "glibc")[tid]) == counts(tally)
+
+
 def test_budget_holds_with_or_without_windows():
     """Without uprobe_multi there may be no window, and so no estimate."""
     target = Native.launch("musl-static")
     tid = target.thread()
     stat = Stat("-p", target.pid)
-    assert breakpoints(target.pid) > 0
+    entry_points = breakpoint_addresses(target.pid)
+    assert entry_points
     target.start(tid)
-    wait_until(lambda: breakpoints(target.pid) == 0, "the probes to go")
+    wait_until(lambda: not entry_points & breakpoint_addresses(target.pid), "the probes to go")
     tally = target.stop(tid)
     heap = stat.report().heap(target.pid, "musl")
 

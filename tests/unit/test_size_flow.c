@@ -74,9 +74,9 @@ static void test_a_site_surely_has_a_large_size(void **state G_GNUC_UNUSED)
 		g_autoptr(GArray) found =
 			size_flow_branches(binary, g_array_append_val(starts, start));
 
-		print_message("%s\n", cases[i].name);
 		assert_int_not_equal(start.address, 0);
-		assert_int_equal(found->len, cases[i].found != HT_REGISTERS);
+		if (found->len != (cases[i].found != HT_REGISTERS))
+			fail_msg("%s has %u sites", cases[i].name, found->len);
 		array_for_each(const struct size_branch, branch, found) {
 			assert_int_equal(branch->place.address,
 					 binary_symbol_address(binary, site));

@@ -149,8 +149,7 @@ static bool follows_only(const struct body *body, const struct node *node,
 		other->instruction.target == before->instruction.target);
 }
 
-/* The first emulated instruction behind the branch that has the size, or else the first that has.
- */
+/* Of the instructions behind the branch that have the size: the emulated one, or the first. */
 static struct size_place place_behind(const struct body *body, const struct node *branch)
 {
 	const struct node *before = branch, *node = node_at(body, large_side(branch));
@@ -188,8 +187,7 @@ static void follow(struct flow *flow, struct body *body, GArray *branches)
 		step(flow, body, g_queue_pop_head(&body->pending));
 	flow->steps += steps;
 	g_queue_clear(&body->pending);
-	/* Facts that have not settled prove nothing. One that calls none only works something out.
-	 */
+	/* Unsettled facts prove nothing, and what calls nothing only works a figure out. */
 	if (steps == MAX_STEPS || !body->calls)
 		return;
 	for (g_hash_table_iter_init(&each, nodes); g_hash_table_iter_next(&each, NULL, &node);) {

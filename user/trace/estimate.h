@@ -10,7 +10,7 @@
 
 /* What one thread did in one window. */
 struct window_sample {
-	double bytes; /* less what the sites of large requests saw, which may be a little more */
+	double bytes; /* less what the sites of large requests saw, which can be more */
 	double calls;
 	double hits;
 	double wall_ns;

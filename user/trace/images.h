@@ -42,8 +42,7 @@ struct image *images_get(struct images *images, pid_t thread, const struct mappi
 struct image *image_use(struct image *image);
 void image_release(struct image *image);
 
-/* struct probe_set: the sites of large requests, a set for each level. Found when first asked for.
- */
+/* A struct probe_set for each level of large requests. They are found when first asked for. */
 const GPtrArray *images_large_sets(struct images *images, struct loaded_plan *loaded);
 
 /* Forgets files that no process has mapped for a while. */

@@ -7,8 +7,7 @@
 
 #include <math.h>
 
-/* Savings are for bursts. It starts with few, so that a level that it cannot afford is soon over.
- */
+/* Savings are for bursts. They start small, so that a level that is too dear soon ends. */
 #define SAVINGS_NS (5.0 * NS_PER_MS)
 #define LONGEST_HORIZON_NS (2.0 * NS_PER_SEC)
 #define FIRST_SAVINGS 0.125

@@ -58,8 +58,7 @@ void follower_note_start(struct follower *follower, const struct ht_jvm_record *
 	place_of(follower, start)->active_ns = start->header.time_ns;
 }
 
-/* Eden does not say whose its objects are, so this takes a time in which no other thread had any.
- */
+/* Eden does not say whose its objects are, so no other thread may have had any meanwhile. */
 static void walk_silence(struct follower *follower, struct ht_jvm_record *event)
 {
 	g_autoptr(GArray) parts = NULL;

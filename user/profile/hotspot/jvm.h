@@ -56,7 +56,7 @@ uint64_t jvm_word(const struct jvm *jvm, uint64_t address);
 uint64_t jvm_field(const struct jvm *jvm, uint64_t base, enum jvm_field field, size_t size);
 uint64_t jvm_pointer(const struct jvm *jvm, uint64_t base, enum jvm_field field);
 
-/* Returns a new entry, in one block from g_malloc0(), or NULL. */
+/* Returns a new entry, in one block from g_malloc(), or NULL. */
 typedef void *jvm_load_fn(struct jvm *jvm, uint64_t address);
 /* The entry, which is valid until the next look-up in the same cache, or NULL. */
 void *jvm_look_up(struct jvm *jvm, enum jvm_cache cache, uint64_t address, jvm_load_fn *load);

@@ -16,8 +16,7 @@
 #define MAX_BLOB_NAME 32
 #define MAX_THREADS 4096
 
-/* In a virtual machine: what a hit costs, and loading a thread's debug registers as it gets a CPU.
- */
+/* In a virtual machine: what a hit costs, and a switch to a thread that has breakpoints. */
 #define HIT_NS 5000
 #define SWITCH_NS 3000
 #define COST_SHARE 0.015 /* of the time, or of the CPU time if that is more */
@@ -143,8 +142,7 @@ static void arm(struct stubs *stubs, const struct jvm *jvm)
 	stubs->groups = g_array_new(FALSE, FALSE, sizeof(struct group));
 	g_array_set_clear_func(stubs->groups, close_group);
 	stubs->error = open_groups(stubs, jvm->pid, addresses, seen);
-	/* A thread that began meanwhile has no room for more breakpoints if it has inherited these.
-	 */
+	/* For threads that began meanwhile. One that has inherited these has no room for more. */
 	open_groups(stubs, jvm->pid, addresses, seen);
 	stubs->reviewed_ns = stubs->probed_ns = clock_ns(CLOCK_MONOTONIC);
 	stubs->switches = stubs->cpu_ns = 0;

@@ -9,6 +9,10 @@
 /* The least size of each level. An allocator's own bounds are the next above these. */
 static const uint64_t levels[] = {8 << 10, 32 << 10, 128 << 10, 512 << 10};
 
+/* The allocator's size has at most so much added. A lower bound must not have it. */
+#define HEADER_BYTES 32
+#define REMAP_EXCESS_BYTES (4096 + HEADER_BYTES)
+
 #define NEW_SIZE_OF_MREMAP 3
 #define MAX_SEARCHED_BYTES (1 << 20)
 #define MAX_REMAPS 8
@@ -47,7 +51,7 @@ static bool is_first_from(const struct size_branch *branch, uint64_t least, cons
 	return branch->least >= least;
 }
 
-static void add_site(struct plan *found, uint64_t address, struct ht_operand size)
+static void add_site(struct plan *found, uint64_t address, struct ht_operand size, int excess)
 {
 	struct plan_site *site;
 
@@ -56,6 +60,7 @@ static void add_site(struct plan *found, uint64_t address, struct ht_operand siz
 			return;
 	}
 	site = plan_add_site(found, HT_ROLE_PRIVATE, address, "large request");
+	size.offset[0] -= excess;
 	site->site.args[HT_ARG_SIZE] = size;
 	site->program = "large_allocation";
 }
@@ -74,7 +79,8 @@ static bool add_if_mremap(void *context, const struct instruction *instruction)
 		return false;
 	callee = code_destination(search->plan->binary, instruction, &import);
 	if ((callee && callee == search->mremap) || !g_strcmp0(import, "mremap"))
-		add_site(search->found, instruction->address, operand_argument(NEW_SIZE_OF_MREMAP));
+		add_site(search->found, instruction->address, operand_argument(NEW_SIZE_OF_MREMAP),
+			 REMAP_EXCESS_BYTES);
 	return false;
 }
 
@@ -100,7 +106,7 @@ void large_plan_levels(const struct plan *plan, GPtrArray *found)
 		array_for_each(const struct size_branch, branch, branches) {
 			if (is_first_from(branch, levels[i], branches))
 				add_site(level, branch->place.address,
-					 operand_register(branch->place.reg));
+					 operand_register(branch->place.reg), HEADER_BYTES);
 		}
 		g_array_append_vals(level->sites, search.found->sites->data,
 				    search.found->sites->len);
