@@ -11,6 +11,7 @@
 /* C1's stubs leave longer arrays to the JVM, as in c1_MacroAssembler_x86.hpp. */
 #define MAX_STUB_ELEMENTS 0xffffff
 #define MAX_STUB_BYTES 4096
+#define KLASS_OFFSET 8 /* in an object of JDK 8 */
 
 static __always_inline long read_field(const struct position *position, __u32 offset, __u64 *word)
 {
@@ -83,6 +84,13 @@ static __always_inline void measure_span(const struct position *last, const stru
 	record->silent_bytes = bytes - record->span_bytes;
 }
 
+/* Once the JVM has given a TLAB up, only its first object shows whether it was foreseen rightly. */
+static __always_inline bool is_own_tlab(const struct position *position)
+{
+	return !position->is_foreseen ||
+	       (__u32)word_of(position->start + KLASS_OFFSET) == position->first_klass;
+}
+
 /* `record` has its object by now, and `now` the thread's position after that. */
 static __always_inline void report_event(struct ht_jvm *jvm, const struct position *last,
 					 struct position *now, struct ht_jvm_record *record)
@@ -94,7 +102,7 @@ static __always_inline void report_event(struct ht_jvm *jvm, const struct positi
 	sample_jvm_event(record, jvm, now->kind);
 	now->large = last->large << 1 | (record->size >= LARGE_BYTES);
 	now->unrest = next_unrest(last->unrest, record->repeats);
-	if (!record->span_bytes ||
+	if (!record->span_bytes || !is_own_tlab(last) ||
 	    !ht_jvm_is_intact(record->span_start, now->collections - last->collections,
 			      record->collected ? word_of(jvm->layout.eden_top) : 0))
 		return;
@@ -306,6 +314,7 @@ int sample_jvm_stub(void *ctx __attribute__((unused)))
 	/* Copies take long enough for others to have moved eden's top. */
 	if (now.is_foreseen)
 		move_tlab(&now, word_of(jvm->layout.eden_top));
+	now.first_klass = (record.klass - jvm->layout.klass_base) >> jvm->layout.klass_shift;
 	*last = now;
 	hit.thread->record.probe_ns +=
 		status.trap_ns[HT_TRAP_STEPPED] + bpf_ktime_get_ns() - record.header.time_ns;

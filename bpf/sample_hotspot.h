@@ -24,6 +24,7 @@ struct position {
 	__u32 kind;
 	__u32 unrest; /* rises when an event is of another kind than the last, and falls if not */
 	__u32 spans;  /* that could have been copied */
+	__u32 first_klass; /* of a TLAB that is foreseen, as an object's header has it */
 	bool in_stub_tlab;
 	bool is_foreseen; /* the stub had yet to take that TLAB */
 };

@@ -26,6 +26,8 @@ struct ht_jvm_layout {
 	__u64 bias;	   /* of its library; it tells this JVM from the slot's previous one */
 	__u64 collections; /* the address of a 32-bit count */
 	__u64 eden_top;	   /* its address; only where there is silent code */
+	__u64 klass_base;  /* this and the shift are 0 for plain class pointers */
+	__u32 klass_shift;
 	/* From the start of a JavaThread. */
 	__u32 allocated_bytes;
 	__u32 tlab_start;

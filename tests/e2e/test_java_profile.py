@@ -109,10 +109,11 @@ def test_a_site_without_events_gets_its_stack(jdk, flags):
 C1_ON_JDK8 = [8, "-Xbatch", "-XX:TieredStopAtLevel=1", "-Xmn64m"]
 
 
-@pytest.mark.parametrize("collector", ["Parallel", "Serial", "ConcMarkSweep"])
-def test_code_that_refills_its_own_tlabs(collector):
+@pytest.mark.parametrize("flags", ["-XX:+UseParallelGC", "-XX:+UseConcMarkSweepGC",
+                                   "-XX:+UseSerialGC -XX:-UseCompressedClassPointers"])
+def test_code_that_refills_its_own_tlabs(flags):
     """The JVM's own count has a TLAB too many for each collection that such code sets off."""
-    target = Sites(*C1_ON_JDK8, f"-XX:+Use{collector}GC")
+    target = Sites(*C1_ON_JDK8, *flags.split())
     stat = Stat("-p", target.pid)
     results = target.profile({"c1": "mix phased 1024 small:32:16 bytes:512:1"})
     assert_shares(results)
